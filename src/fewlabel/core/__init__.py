@@ -1,0 +1,1 @@
+"""Types and numerical parts that every other layer shares."""

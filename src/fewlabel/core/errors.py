@@ -1,0 +1,13 @@
+"""The errors that a user can act on. Each message is one line: what is wrong, where, and the fix."""
+
+
+class FewlabelError(Exception):
+    """Something that the user can fix, such as a missing project or a model that does not download."""
+
+
+class InputError(FewlabelError, ValueError):
+    """A file, array or option that cannot be used as it is."""
+
+
+class EmptyFileError(InputError):
+    """A file with no rows."""

@@ -1,0 +1,54 @@
+"""Exact nearest neighbours, and the sparse graph that they make."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.arrays import Floats, Integers, blocks, in_parallel, squared_lengths
+
+Sparse = Any  # a SciPy sparse array
+GROUP = 16
+
+
+def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Floats]:
+    """Each row's `count` nearest anchors, nearest first, and the squared distances to them."""
+    count = min(count, len(anchors))
+    groups = max(-(-len(anchors) // GROUP), count)
+    centre = anchors.mean(axis=0)
+    # With one more column, the product is x.a - |a|²/2, which ranks anchors as distance does. Padding ranks last.
+    right = np.zeros((GROUP * groups, anchors.shape[1] + 1), np.float32)
+    right[:, -1] = -1e38
+    right[: len(anchors), -1] = -squared_lengths(np.subtract(anchors, centre, out=right[: len(anchors), :-1])) / 2
+
+    def search(block: slice) -> tuple[Integers, Floats]:
+        left = np.ones((block.stop - block.start, right.shape[1]), np.float32)
+        lengths = squared_lengths(np.subtract(rows[block], centre, out=left[:, :-1]))
+        scores = left @ right.T
+        # The best anchors all lie in the groups with the best maxima, so only those groups need sorting.
+        best_groups = np.argpartition(scores.reshape(len(left), GROUP, groups).max(axis=1), -count, axis=1)[:, -count:]
+        shortlist = (best_groups[:, None, :] + groups * np.arange(GROUP)[:, None]).reshape(len(left), -1)
+        scores = np.take_along_axis(scores, shortlist, axis=1)
+        order = np.argsort(-scores, axis=1)[:, :count]
+        distances = np.maximum(lengths[:, None] - 2 * np.take_along_axis(scores, order, axis=1), 0)
+        return np.take_along_axis(shortlist, order, axis=1), distances
+
+    positions, distances = zip(*in_parallel(search, blocks(len(rows), len(right))), strict=True)
+    return np.concatenate(positions), np.concatenate(distances)
+
+
+def links(positions: Integers, weights: Floats, columns: int) -> Sparse:
+    starts = np.arange(len(positions) + 1) * positions.shape[1]
+    return sparse.csr_array((weights.ravel(), positions.ravel(), starts), shape=(len(positions), columns))
+
+
+def closeness(distances: Floats) -> Floats:
+    """Gaussian weights whose width is each row's own distance to its last neighbour."""
+    return np.exp(-4 * distances / np.maximum(distances[:, -1:], 1e-12))
+
+
+def neighbour_graph(vectors: Floats, count: int) -> Sparse:
+    """Symmetric weights W between each row and its `count` nearest others."""
+    positions, distances = neighbours(vectors, vectors, count + 1)
+    directed = links(positions[:, 1:], closeness(distances[:, 1:]), len(vectors))
+    return (directed + directed.T) / 2

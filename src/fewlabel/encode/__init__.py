@@ -1,0 +1,1 @@
+"""Texts, images and table rows to vectors."""

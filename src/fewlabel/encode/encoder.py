@@ -1,0 +1,160 @@
+"""An encoder: the parts that a pool's input columns call for, and their vectors joined."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fewlabel.core.arrays import Floats
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import counted, listed, progress_bar
+from fewlabel.core.records import storable
+from fewlabel.data.columns import Kind
+from fewlabel.data.table import Table
+from fewlabel.encode.cells import Category, Quantity, check_quantity
+from fewlabel.encode.hub import Checkpoint
+from fewlabel.encode.language import is_english
+from fewlabel.encode.parts import CellPart, Encoded, ImagePart, NgramPart, Part, TextPart, VectorPart, joined_text
+
+# (model, layers). Two layers below the top, a model still knows a text's form and tone; the top knows its topic.
+ENGLISH = (("intfloat/e5-small-v2", (10, 12)), ("sentence-transformers/all-MiniLM-L6-v2", ()))
+MULTILINGUAL = (
+    ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", ()),
+    ("FacebookAI/xlm-roberta-base", (10,)),
+)
+IMAGES = "facebook/dinov2-small"
+FIT_ROWS = 20_000
+CHUNK_ROWS = {TextPart: 1024, ImagePart: 128}
+
+
+@storable
+@dataclass(frozen=True)
+class Encoder:
+    inputs: dict[str, Kind]
+    parts: list[Part]
+    named: list[str]  # the models that the user asked for, if any
+
+    @classmethod
+    def fit(
+        cls, table: Table, inputs: Mapping[str, Kind], names: Sequence[str] = (), previous: "Encoder | None" = None
+    ) -> "Encoder":
+        """`names` are models to use instead of the defaults. The networks of a `previous` encoder are kept."""
+        table = table.rows(slice(None, None, -(-len(table) // FIT_ROWS)))
+        texts, images, vectors = (
+            [name for name in inputs if inputs[name] == kind] for kind in ("text", "image", "vector")
+        )
+        for_images = [name for name in names if Checkpoint.find(name).reads_images()]
+        for_texts = [name for name in names if name not in for_images]
+        for unused, kind in ((not texts and for_texts, "text"), (not images and for_images, "images")):
+            if unused:
+                raise InputError(
+                    f"{unused[0]} encodes {kind}, and the input has none; choose another encoder, or none."
+                )
+        old = previous.parts if previous else []
+
+        parts: list[Part | None] = []
+        if texts:
+            english = is_english(joined_text(table, texts))
+            loaded = {part.checkpoint.name: part for part in old if isinstance(part, TextPart)}
+            for name, layers in [(name, ()) for name in for_texts] or (ENGLISH if english else MULTILINGUAL):
+                parts.append(loaded.get(name) or TextPart.load(texts, name, layers))
+            if not english and not for_texts:
+                parts.append(NgramPart.fit(table, texts))
+        parts += [part for part in old if isinstance(part, ImagePart)] or [
+            ImagePart.load(column, name) for column in images for name in for_images or [IMAGES]
+        ]
+        parts += [part for part in old if isinstance(part, VectorPart)] or [
+            VectorPart(column, table.frame[column].to_numpy().shape[1]) for column in vectors
+        ]
+        spellings = {quantity.column: quantity.spelling for quantity in previous.quantities} if previous else {}
+        cells = [
+            Category.fit(table, name) if kind == "category" else Quantity.fit(table, name, kind, spellings.get(name))
+            for name, kind in inputs.items()
+            if kind == "category" or kind == "number" or kind == "date"
+        ]
+        parts.append(CellPart.fit(table, cells) if cells else None)
+        return cls(dict(inputs), [part for part in parts if part], list(names))
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        cells = (column for part in self.parts if isinstance(part, CellPart) for column in part.columns)
+        return [column for column in cells if isinstance(column, Quantity)]
+
+    @property
+    def scale(self) -> float:
+        """Brings joined unit vectors back to length 1."""
+        return float(sum(part.views for part in self.parts) ** -0.5)
+
+    def describe(self) -> str:
+        texts = [part.checkpoint.name for part in self.parts if isinstance(part, TextPart)]
+        language = (
+            "" if self.named or not texts else " (for English)" if texts[0] == ENGLISH[0][0] else " (multilingual)"
+        )
+        names = {NgramPart: "character n-grams", CellPart: "standardised cells", VectorPart: "your own vectors"}
+        return (
+            " + ".join(
+                part.checkpoint.name if isinstance(part, TextPart | ImagePart) else names[type(part)]
+                for part in self.parts
+            )
+            + language
+        )
+
+    def align(self, table: Table) -> Table:
+        """The table with its input columns under this encoder's names, checked."""
+        frame = table.frame
+        bare = [name for name in frame.columns if name != "label"]
+        if len(bare) == 1 and not any(map(table.find, self.inputs)):
+            # A list, a text file, a folder or an array has no column names of its own.
+            if set(self.inputs.values()) == {bare[0]}:
+                first, *others = self.inputs
+                empty = (pl.lit(None, pl.String).alias(name) for name in others)
+                frame = frame.rename({bare[0]: first}).with_columns(empty)
+        table = replace(table, frame=frame)
+        table = replace(table, frame=frame.rename({table.require(name): name for name in self.inputs}))
+        for quantity in self.quantities:
+            check_quantity(table, quantity)
+        return table
+
+    def empty_rows(self, table: Table) -> dict[int, str]:
+        """Rows with nothing in any input column."""
+        empty = np.logical_and.reduce([table.frame[name].is_null().to_numpy() for name in self.inputs])
+        return dict.fromkeys(np.flatnonzero(empty).tolist(), "empty")
+
+    def encode(self, table: Table) -> Encoded:
+        """The vectors of an aligned table."""
+        vectors = np.empty((len(table), sum(part.width for part in self.parts)), np.float32)
+        problems: dict[int, str] = {}
+        start = 0
+        for part in self.parts:
+            block = vectors[:, start : start + part.width]
+            start += part.width
+            for chunk in chunks(part, range(len(table))):
+                encoded, unreadable = part.encode(table.rows(slice(chunk.start, chunk.stop)))
+                block[chunk.start : chunk.stop] = encoded * self.scale
+                problems |= {chunk[position]: why for position, why in unreadable.items()}
+        return vectors, problems | self.empty_rows(table)
+
+    def encode_names(self, names: Iterable[object]) -> Floats | None:
+        """Class names as if they were items. None unless items are text and the names are words."""
+        words = pl.Series("text", [str(name) for name in names], pl.String).str.replace_all(
+            r"(\p{Ll})(\p{Lu})", "${1} ${2}"
+        )
+        if set(self.inputs.values()) != {"text"} or not words.str.contains(r"\p{L}{2}").any():
+            return None
+        return self.encode(self.align(Table(words.str.replace_all("_", " ").to_frame())))[0]
+
+
+def chunks(part: Part, rows: range) -> Iterator[range]:
+    """The rows in pieces of a few seconds' work, behind a progress bar."""
+    step = CHUNK_ROWS.get(type(part), 50_000)
+    name = part.checkpoint.name.rpartition("/")[2] if isinstance(part, TextPart | ImagePart) else "input"
+    with progress_bar(f"Encoding ({name})", len(rows)) as bar:
+        for start in range(0, len(rows), step):
+            yield rows[start : start + step]
+            bar.update(len(rows[start : start + step]))
+
+
+def describe_problems(problems: Mapping[int, str], name_of: Callable[[int], str]) -> str:
+    examples = listed((f"{name_of(row)}: {why}" for row, why in sorted(problems.items())), 5)
+    return f"{counted(len(problems), 'item')} left out ({examples})"

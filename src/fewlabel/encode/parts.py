@@ -1,0 +1,191 @@
+"""The parts of an encoder. Each turns some columns into a block of numbers, and is stored with the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from fewlabel.core.arrays import Floats, as_vectors, spread, unit
+from fewlabel.core.errors import InputError
+from fewlabel.core.files import path_in
+from fewlabel.core.messages import quoted
+from fewlabel.core.records import storable
+from fewlabel.core.space import principal_axes
+from fewlabel.data.table import Table, as_text
+from fewlabel.encode.cells import Category, Quantity
+from fewlabel.encode.hub import Checkpoint
+
+if TYPE_CHECKING:
+    from fewlabel.encode.image_network import ImageNetwork
+    from fewlabel.encode.text_network import TextNetwork
+
+Encoded = tuple[Floats, dict[int, str]]
+"""Vectors, and what is wrong with each row that could not be read."""
+
+NGRAM_AXES = 128
+MOST_NGRAMS = 20_000
+
+
+class Part(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def views(self) -> int:
+        """How many blocks of length about 1 the vectors consist of."""
+
+    def encode(self, table: Table) -> Encoded: ...
+
+
+@lru_cache(maxsize=2)
+def text_network(checkpoint: Checkpoint, layers: tuple[int, ...]) -> "TextNetwork":
+    folder = checkpoint.folder()
+    from fewlabel.encode.text_network import TextNetwork
+
+    return TextNetwork(folder, layers)
+
+
+@lru_cache(maxsize=1)
+def image_network(checkpoint: Checkpoint) -> "ImageNetwork":
+    folder = checkpoint.folder()
+    from fewlabel.encode.image_network import ImageNetwork
+
+    return ImageNetwork(folder)
+
+
+def joined_text(table: Table, columns: Sequence[str]) -> pl.Series:
+    """The text that is encoded, whichever way its accents, spaces and line ends were saved."""
+    cells = pl.DataFrame([as_text(table.frame[table.require(column)]) for column in columns])
+    joined = cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
+    return joined.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+@storable
+@dataclass(frozen=True)
+class TextPart:
+    columns: list[str]
+    checkpoint: Checkpoint
+    prompt: str
+    layers: list[int]  # whose states are pooled; none stands for the model's own output
+    width: int
+
+    @classmethod
+    def load(cls, columns: list[str], name: str, layers: Sequence[int] = ()) -> "TextPart":
+        checkpoint = Checkpoint.find(name)
+        prompt = checkpoint.prompt()
+        width = text_network(checkpoint, tuple(layers)).embed(["a"], prompt).shape[1]
+        return cls(columns, checkpoint, prompt, list(layers), width)
+
+    @property
+    def views(self) -> int:
+        return len(self.layers) or 1
+
+    def encode(self, table: Table) -> Encoded:
+        texts = joined_text(table, self.columns)
+        distinct = texts.unique(maintain_order=True)
+        vectors = text_network(self.checkpoint, tuple(self.layers)).embed(distinct.to_list(), self.prompt)
+        return vectors[texts.replace_strict(distinct, range(len(distinct))).to_numpy()], {}
+
+
+@storable
+@dataclass(frozen=True)
+class NgramPart:
+    """TF-IDF of character pairs and triples, on the pool's main axes (latent semantic analysis)."""
+
+    columns: list[str]
+    ngrams: list[str]
+    axes: Floats  # with the inverse document frequencies folded in
+    views = 1
+
+    @classmethod
+    def fit(cls, table: Table, columns: list[str]) -> "NgramPart | None":
+        """None if the pool is too small to have axes worth the name."""
+        from sklearn.preprocessing import normalize
+
+        texts = joined_text(table, columns).unique(maintain_order=True)
+        if len(texts) < 4 * NGRAM_AXES:
+            return None
+        counter = _ngram_counter()
+        counts = counter.fit_transform(texts).log1p()
+        documents = np.bincount(counts.indices)
+        common = np.sort(np.argsort(-documents, kind="stable")[: min((documents >= 3).sum(), MOST_NGRAMS)])
+        if len(common) < 4 * NGRAM_AXES:
+            return None
+        rarity = (1 + np.log(len(texts) / documents[common])).astype(np.float32)
+        _, axes = principal_axes(normalize(counts[:, common].multiply(rarity).tocsr()), NGRAM_AXES)
+        return cls(
+            columns, counter.get_feature_names_out()[common].tolist(), (axes * rarity[:, None]).astype(np.float16)
+        )
+
+    @property
+    def width(self) -> int:
+        return self.axes.shape[1]
+
+    def encode(self, table: Table) -> Encoded:
+        counts = _ngram_counter(self.ngrams).transform(joined_text(table, self.columns)).log1p()
+        vectors = counts @ self.axes.astype(np.float32)
+        vectors[~vectors.any(axis=1), 0] = 1  # no known n-gram: the first axis is the pool's average text
+        return unit(vectors), {}
+
+
+def _ngram_counter(ngrams: list[str] | None = None) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(analyzer="char_wb", ngram_range=(2, 3), vocabulary=ngrams, dtype=np.float32)
+
+
+@storable
+@dataclass(frozen=True)
+class ImagePart:
+    column: str
+    checkpoint: Checkpoint
+    width: int
+    views = 1
+
+    @classmethod
+    def load(cls, column: str, name: str) -> "ImagePart":
+        checkpoint = Checkpoint.find(name)
+        return cls(column, checkpoint, image_network(checkpoint).embed([np.zeros((1, 1), np.uint8)])[0].shape[1])
+
+    def encode(self, table: Table) -> Encoded:
+        cells = table.frame[table.require(self.column)].to_list()
+        images = [path_in(table.folder, cell) if isinstance(cell, str) else cell for cell in cells]
+        return image_network(self.checkpoint).embed(images)
+
+
+@storable
+@dataclass(frozen=True)
+class CellPart:
+    columns: list[Quantity | Category]
+    scale: float
+    views = 1
+
+    @classmethod
+    def fit(cls, table: Table, columns: list[Quantity | Category]) -> "CellPart":
+        return cls(columns, spread(cls(columns, 1.0).encode(table)[0]))
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def encode(self, table: Table) -> Encoded:
+        return np.hstack([column.encode(table) for column in self.columns]) / np.float32(self.scale), {}
+
+
+@storable
+@dataclass(frozen=True)
+class VectorPart:
+    """The user's own vectors, as they are."""
+
+    column: str
+    width: int
+    views = 1
+
+    def encode(self, table: Table) -> Encoded:
+        cells = table.frame[table.require(self.column)]
+        if cells.dtype != pl.Array or cells.dtype.size != self.width:
+            raise InputError(f"{table.source}: {quoted(self.column)} must hold vectors of {self.width} numbers.")
+        return as_vectors(cells.to_numpy(), table.source), {}

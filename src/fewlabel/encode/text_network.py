@@ -1,0 +1,108 @@
+"""A pretrained text encoder: its prompt, its windows over long texts, and its pooling."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from scipy import sparse
+
+from fewlabel.core.arrays import Floats, unit
+from fewlabel.core.errors import FewlabelError
+from fewlabel.encode.hub import read_settings
+from fewlabel.encode.network import Network, load_pretrained
+
+POOLING_FLAGS = {
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_max_tokens": "max",
+    "pooling_mode_mean_tokens": "mean",
+    "pooling_mode_mean_sqrt_len_tokens": "mean",  # the same direction, and vectors are scaled to length 1
+    "pooling_mode_lasttoken": "lasttoken",
+}
+POOLINGS = {
+    "cls": lambda states, mask: states[:, 0],
+    "max": lambda states, mask: states.masked_fill(~mask[..., None], -torch.inf).amax(dim=1),
+    "mean": lambda states, mask: (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True),
+    "lasttoken": lambda states, mask: states[torch.arange(len(states)), mask.sum(dim=1) - 1],
+}
+LONGEST_WINDOW = 512  # attention's cost grows with the square of the window
+
+
+class TextNetwork(Network):
+    def __init__(self, folder: Path, layers: Sequence[int] = ()) -> None:
+        """Pool the states after each of `layers`, or with none, the model's output. Higher layers are not loaded."""
+        super().__init__(folder, **({"num_hidden_layers": max(layers)} if layers else {}))
+        self.layers = layers
+        if self.model.main_input_name != "input_ids":
+            raise FewlabelError(f"The encoder in {folder} does not read text; choose a text encoder.")
+        if self.model.config.is_encoder_decoder:
+            self.model = self.model.get_encoder()
+        tokenizer = load_pretrained(transformers.AutoTokenizer, folder)
+        self.tokenizer = tokenizer.backend_tokenizer
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.padding = tokenizer.pad_token_id or 0
+        stated = read_settings(folder, "sentence_bert_config.json").get("max_seq_length") or LONGEST_WINDOW
+        positions = getattr(self.model.config, "max_position_embeddings", LONGEST_WINDOW)
+        self.window = min(stated, positions, tokenizer.model_max_length, LONGEST_WINDOW)
+        self.poolings = _poolings(folder)
+
+    def embed(self, texts: Sequence[str], prompt: str) -> Floats:
+        """A unit vector a layer, joined. A long text is the mean of its windows, weighted by their lengths."""
+        owners, windows = self.windows(texts, prompt)
+        order = np.argsort([-len(window) for window in windows], kind="stable")
+        batches, start = [], 0
+        while start < len(order):  # similar lengths together, so that there is next to no padding
+            size = max(self.batch_tokens // len(windows[order[start]]), 1)
+            batches.append([windows[position] for position in order[start : start + size]])
+            start += size
+        lengths = np.array([len(windows[position]) for position in order], np.float32)
+        shares = sparse.csr_array((lengths, (owners[order], np.arange(len(order)))))
+        pooled = np.concatenate(self.map(self._pool, batches), axis=1)
+        return np.hstack([unit(shares @ unit(layer)) for layer in pooled])
+
+    def windows(self, texts: Sequence[str], prompt: str) -> tuple[np.ndarray, list[list[int]]]:
+        """Token ids in pieces of equal length, each with the prompt and special tokens; and whose each piece is."""
+        sample = self.tokenizer.encode("a")
+        opening, closing = sample.sequence_ids.index(0), sample.sequence_ids[::-1].index(0)
+        opening += len(self.tokenizer.encode(prompt.strip(), add_special_tokens=False).ids)
+        owners, windows = [], []
+        for owner, encoding in enumerate(self.tokenizer.encode_batch_fast([prompt + text for text in texts])):
+            ids = encoding.ids or [self.padding]
+            end = len(ids) - closing
+            pieces = -(-(end - opening) // (self.window - opening - closing))
+            if pieces <= 1:
+                windows.append(ids)
+            else:
+                cuts = np.linspace(opening, end, pieces + 1).round().astype(int)
+                windows.extend(ids[:opening] + ids[a:b] + ids[end:] for a, b in pairwise(cuts))
+            owners.extend([owner] * max(pieces, 1))
+        return np.array(owners), windows
+
+    def _pool(self, windows: list[list[int]]) -> Floats:
+        longest = len(windows[0])
+        ids = torch.tensor(
+            [window + [self.padding] * (longest - len(window)) for window in windows], device=self.device
+        )
+        lengths = torch.tensor([len(window) for window in windows], device=self.device)
+        mask = torch.arange(longest, device=self.device) < lengths[:, None]
+        output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=bool(self.layers))
+        layers = [output.hidden_states[layer] for layer in self.layers] or [output.last_hidden_state]
+        pooled = [
+            torch.cat([POOLINGS[name](states.float(), mask) for name in self.poolings], dim=1) for states in layers
+        ]
+        return torch.stack(pooled).cpu().numpy()
+
+
+def _poolings(folder: Path) -> list[str]:
+    """As the model's Sentence Transformers files say, in their older or newer form; the mean if it has none."""
+    modules = [module for module in read_settings(folder, "modules.json") if module["type"].endswith(".Pooling")]
+    settings = read_settings(folder / modules[0]["path"], "config.json") if modules else {}
+    flags = [key for key, value in settings.items() if key.startswith("pooling_mode_") and value]
+    named = settings.get("pooling_mode") or [POOLING_FLAGS.get(flag, flag) for flag in flags] or "mean"
+    names = [named] if isinstance(named, str) else list(named)
+    if unknown := set(names) - set(POOLINGS):
+        raise FewlabelError(f"The encoder in {folder} pools by {unknown.pop()}, which fewlabel lacks; choose another.")
+    return names

@@ -1,0 +1,1 @@
+"""Methods that learn by refitting. Each takes a `Problem` and returns a `Head`."""

@@ -1,0 +1,203 @@
+"""The default learner. docs/auto.md walks through it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewlabel.core.arrays import Floats, Integers, one_hot, softmax, unit
+from fewlabel.core.graph import closeness, links, neighbours
+from fewlabel.core.records import storable
+from fewlabel.core.space import Space
+from fewlabel.learn.geometry import Geometry
+from fewlabel.learn.problem import Problem
+from fewlabel.learn.ridge import Ridge
+
+STUDENT_ROUNDS = 4
+STUDENT_RIDGE = 0.002  # of a total variance of 1
+LABEL_WEIGHT = 5  # of a labelled row against a guessed one
+VOTING_ROUNDS = 8
+CENTRING = 0.2
+FACTOR_DOUBT = 0.4
+
+
+@storable
+@dataclass(frozen=True)
+class PoolModel:
+    """Carries the pool's scores to any vector: a linear fit, plus what that misses at the nearest pool rows."""
+
+    space: Space
+    weights: Floats
+    anchors: Floats
+    remainders: Floats
+    count: int
+    reach: float  # the squared distance within which nearly every row of the pool has its neighbours
+    choices: str
+
+    def __call__(self, vectors: Floats) -> Floats:
+        points = self.space(vectors)
+        positions, distances = neighbours(points, self.anchors.astype(np.float32), self.count)
+        shares = closeness(distances)
+        scores = (
+            points @ self.weights
+            + links(positions, shares / shares.sum(axis=1, keepdims=True), len(self.anchors)) @ self.remainders
+        )
+        # Far from everything that it has seen, the model knows nothing.
+        return softmax(scores.astype(np.float64) * (self.reach / np.maximum(distances[:, :1], self.reach)))
+
+
+def auto(problem: Problem) -> PoolModel:
+    study = Study(problem)
+    geometry, scores = study.geometry, study.scores
+    points = geometry.points
+    weights = points.T @ (scores - scores.mean(axis=0)) / len(points) / (geometry.space.variances[:, None] + 5e-4)
+    reach = float(np.quantile(geometry.distances[:, -1], 0.99)) or 1.0
+    return PoolModel(
+        geometry.space,
+        weights,
+        points.astype(np.float16),
+        scores - points @ weights,
+        geometry.degree,
+        reach,
+        study.choices,
+    )
+
+
+class Study:
+    """Everything that `auto` works out about a pool, each step on demand."""
+
+    def __init__(self, problem: Problem, geometry: Geometry | None = None) -> None:
+        self.problem = problem
+        self.geometry = geometry or Geometry.of(problem)
+        self.rows = problem.labels.rows
+        self.labels = problem.labels.probabilities - 1 / max(problem.classes, 1)
+        self.sharpness = 2.5 * (problem.classes / 4) ** 0.4  # turns standardised scores into logits
+
+    @cached_property
+    def ridge(self) -> Ridge:
+        return Ridge(self.geometry, self.rows, self.labels, self.problem.rng)
+
+    def corrected(self, guess: Floats) -> Floats:
+        """A guess for every row, plus a regression on what it gets wrong at the labelled rows."""
+        return guess + self.ridge(self.labels - guess[self.rows])
+
+    def as_guess(self, scores: Floats, sharpness: float = 1.0) -> Floats:
+        return softmax(standardised(scores) * (self.sharpness * sharpness)) - 1 / self.problem.classes
+
+    @cached_property
+    def from_names(self) -> tuple[Floats, float]:
+        """A guess from the class names alone, scaled by how clearly it beats chance on the labels; and that scale."""
+        names, space = self.problem.name_vectors, self.geometry.space
+        if names is None:
+            return np.zeros((len(self.geometry.points), self.problem.classes), np.float32), 0.0
+        # Names are unlike items in form, so only their differences from each other carry over.
+        directions = space(names)
+        likeness = self.geometry.points @ unit(directions - directions.mean(axis=0)).T
+        guess = self.as_guess(likeness + self.geometry.walk @ likeness, 2)
+        guessed, given = guess[self.rows].argmax(axis=1), self.problem.codes[self.rows]
+        chance = (np.bincount(given)[guessed]).mean() / len(given)
+        surely_right = (guessed == given).mean() - 1 / len(given) ** 0.5  # at least two standard errors under
+        trust = float(np.clip((surely_right - chance) / (1 - chance + 1e-6), 0, 0.6))
+        trust /= 1 + (len(given) / self.problem.classes / 3) ** 2  # a few labels a class say more than its name
+        return trust * guess, trust
+
+    @cached_property
+    def first(self) -> Floats:
+        """Scores from the labels and the names."""
+        return self.corrected(self.from_names[0])
+
+    @cached_property
+    def taught(self) -> Floats:
+        """Scores after self-training: a linear discriminant is refitted to its own guesses, then corrected."""
+        points, scores = self.geometry.points, _centred(self.first)
+        for _ in range(STUDENT_ROUNDS):
+            members = softmax(standardised(scores) * (3 * self.sharpness))
+            members[self.rows] = LABEL_WEIGHT * self.problem.labels.probabilities
+            scores = discriminant(points, self.geometry.space.variances, members)
+        return standardised(_centred(self.corrected(self.as_guess(scores))))
+
+    @cached_property
+    def agreement(self) -> float:
+        """How often neighbours get the same class, beyond chance: 1 if classes are clusters, 0 if unrelated."""
+        guesses = one_hot(self.taught.argmax(axis=1), self.problem.classes)
+        chance = np.square(guesses.mean(axis=0)).sum()
+        same = (guesses * (self.geometry.walk @ guesses)).sum() / len(guesses)
+        return float(np.clip((same - chance) / (1 - chance + 1e-6), 0, 1))
+
+    @cached_property
+    def voted(self) -> Floats:
+        """Scores after neighbours have voted, which counts only as far as classes follow the graph."""
+        votes = self.taught
+        for _ in range(VOTING_ROUNDS):
+            votes = standardised(self.geometry.walk @ self.as_guess(votes, 2)) + 0.3 * self.taught
+        return standardised(self.taught + 1.5 * self.agreement**4 * standardised(votes))
+
+    @cached_property
+    def held_out(self) -> Floats:
+        """The first scores that each labelled row would get without its label, standardised as the pool's are."""
+        guess = self.from_names[0][self.rows]
+        return (guess + self.ridge.left_out(self.labels - guess)) / _scale(self.first)
+
+    @cached_property
+    def factor(self) -> float:
+        """Turns standardised scores into calibrated logits."""
+        usual = self.sharpness * max(1.2 * self.agreement**1.5, 0.25)  # classes that are clusters are easier
+        testable = self.ridge.testable
+        return calibrating_factor(self.held_out[testable], self.problem.codes[self.rows][testable], usual)
+
+    @property
+    def scores(self) -> Floats:
+        return self.voted * self.factor
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return softmax(self.scores)
+
+    @property
+    def choices(self) -> str:
+        graph = "trusts" if self.agreement > 0.75 else "partly trusts" if self.agreement > 0.5 else "hardly trusts"
+        said = f"kernel regression and self-training; {graph} the neighbour graph ({self.agreement:.0%} agreement)"
+        if len(self.geometry.shares) > 1:
+            said += f"; weighs the views {' / '.join(f'{share:.0%}' for share in self.geometry.shares)}"
+        if self.problem.name_vectors is not None:
+            said += "; uses the class names" if self.from_names[1] else "; does not rely on the class names"
+        return said
+
+
+def discriminant(points: Floats, variances: Floats, members: Floats) -> Floats:
+    """Linear discriminant scores for soft memberships, with no class prior.
+
+    The covariance within classes is the pool's, which is diagonal here, less (90% of) that between the class means;
+    so by Woodbury's identity only a classes x classes system needs solving.
+    """
+    sizes = members.sum(axis=0) + 1
+    means = members.T @ points / sizes[:, None]
+    whitened = means / (variances + STUDENT_RIDGE)
+    overlaps = whitened @ means.T
+    weights = np.linalg.solve(np.eye(len(sizes), dtype=np.float32) - 0.9 * overlaps * sizes / sizes.sum(), whitened)
+    return points @ weights.T - np.einsum("ij,ij->i", weights, means) / 2
+
+
+def calibrating_factor(held_out: Floats, codes: Integers, usual: float) -> float:
+    """The factor on held-out scores that their labels bear out, under a log-normal prior around `usual`."""
+    rows = np.arange(len(codes))[:: max(len(codes) // 2000, 1)]
+    steps = np.linspace(-3, 2, 26)
+    fits = [
+        np.log(softmax(held_out[rows] * usual * np.exp(step))[np.arange(len(rows)), codes[rows]] + 1e-4).sum()
+        for step in steps
+    ]
+    return float(usual * np.exp(softmax(fits - np.square(steps / FACTOR_DOUBT) / 2) @ steps))
+
+
+def standardised(scores: Floats) -> Floats:
+    """Scores whose variance over the pool, summed over the classes, is 1."""
+    return (scores - scores.mean(axis=1, keepdims=True)) / _scale(scores)
+
+
+def _scale(scores: Floats) -> float:
+    return float(np.sqrt((scores - scores.mean(axis=1, keepdims=True)).var(axis=0).sum() + 1e-9))
+
+
+def _centred(scores: Floats) -> Floats:
+    """Picks are not a random sample, so a class's lead in labels is partly discounted."""
+    return scores - CENTRING * scores.mean(axis=0)

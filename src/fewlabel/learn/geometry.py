@@ -1,0 +1,71 @@
+"""A pool as the default methods see it: its main axes and its neighbour graph."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.arrays import Floats, Integers, spread, unit
+from fewlabel.core.graph import closeness, links, neighbours
+from fewlabel.core.records import fingerprint
+from fewlabel.core.space import Space, View, find_views
+from fewlabel.core.working import row_hashes
+from fewlabel.learn.problem import Problem
+from fewlabel.learn.views import view_shares
+
+NEIGHBOURS = 10
+ROWS_PER_NEIGHBOUR = 30  # in a small pool, ten neighbours would reach into other classes
+SMOOTHED_AXES = 128
+
+
+class Geometry:
+    _last: ClassVar[tuple[str, "Geometry"] | None] = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Geometry":
+        """The last one is remembered: a labelling loop asks for the same pool's again and again."""
+        vectors = problem.vectors
+        views = [View.fit(vectors, columns) for columns in find_views(vectors)]
+        shares = view_shares(problem, views)
+        key, last = fingerprint([vectors.shape, row_hashes(vectors), shares]), cls._last
+        if last is None or last[0] != key:
+            last = cls._last = key, cls(vectors, Space.fit(vectors, views, shares), shares)
+        return last[1]
+
+    def __init__(self, vectors: Floats, space: Space, shares: Floats) -> None:
+        self.space, self.shares = space, shares
+        self.points = self.space(vectors)
+        self.degree = int(np.clip(len(vectors) // ROWS_PER_NEIGHBOUR, 2, NEIGHBOURS))
+        self.neighbours: Integers
+        self.neighbours, self.distances = neighbours(self.points, self.points, self.degree + 1)
+        others = slice(1 if len(vectors) > 1 else 0, None)  # each row is its own nearest
+        weights = links(self.neighbours[:, others], closeness(self.distances[:, others]), len(vectors))
+        weights = weights + weights.T
+        self.walk = (sparse.diags_array(1 / weights.sum(axis=1)) @ weights).tocsr()
+        """Multiplying by it replaces each row by the mean of its neighbours."""
+
+    def emphasised(self, power: float) -> Floats:
+        """The points with their main axes stretched, as classes tend to lie along those."""
+        variances = self.space.variances
+        return self._standard(self.points * (variances + variances.mean() / 10) ** power)
+
+    def smoothed(self, steps: int) -> Floats:
+        """The points averaged over the graph, which draws each cluster together."""
+        points = self.points[:, :SMOOTHED_AXES]
+        for _ in range(steps):
+            points = self.walk @ points
+        return self._standard(points)
+
+    @cached_property
+    def for_learning(self) -> tuple[Floats, Floats]:
+        return self.emphasised(0.5), self.smoothed(8)
+
+    @cached_property
+    def for_picking(self) -> tuple[Floats, Floats]:
+        """Points for measuring coverage, and points for judging which row is typical."""
+        return np.hstack([self.smoothed(2), self.for_learning[0][:, :96]]) / np.float32(2**0.5), self.emphasised(0.25)
+
+    def _standard(self, points: Floats) -> Floats:
+        centred = points - points.mean(axis=0)
+        return unit(centred) if self.space.spherical else centred / spread(centred)

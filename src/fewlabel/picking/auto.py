@@ -1,0 +1,41 @@
+"""The default selector. docs/auto.md walks through it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel.core.arrays import Floats, Integers, nearest, squared_lengths
+from fewlabel.picking.baselines import margins
+from fewlabel.picking.coverage import gaussian
+from fewlabel.picking.herding import cover
+from fewlabel.picking.pool import Pool
+
+SIGMA = 0.5
+SETTLING_ROUNDS = 3
+LABELS_PER_POWER = 8  # a class; uncertainty is raised to the power 1 at this many, and to 2 at twice as many
+FLOOR = 0.05  # the weight of a row that the model is sure of: a class not found yet may be hiding there
+
+
+def auto(pool: Pool, count: int) -> Integers:
+    """Cover the pool, more and more where the model is unsure; then move each pick to the middle of what it covers."""
+    points, typical = pool.geometry()
+    weights = pool.weights
+    if (probabilities := pool.probabilities()) is not None:
+        power = min(len(pool.labelled) / pool.classes / LABELS_PER_POWER, 2)
+        weights = weights * ((1 - margins(probabilities)) ** power + FLOOR)
+    picks = cover(replace(pool, vectors=points), count, gaussian(SIGMA), weights)
+    for _ in range(SETTLING_ROUNDS if len(picks) else 0):
+        picks = _settled(picks, pool, points, typical, weights)
+    return picks
+
+
+def _settled(picks: Integers, pool: Pool, points: Floats, typical: Floats, weights: Floats) -> Integers:
+    """One step of k-medoids: greedy picks tend to lie between clusters, where a label says least about either."""
+    cells = nearest(points, points[np.concatenate([picks, pool.labelled])])[0]
+    cells[picks] = np.arange(len(picks))
+    membership = sparse.csr_array((weights.astype(np.float32), (cells, np.arange(len(cells)))))[: len(picks)]
+    means = membership @ typical / membership.sum(axis=1)[:, None]
+    rivals = pool.candidates[cells[pool.candidates] < len(picks)]
+    rivals = rivals[np.argsort(squared_lengths(typical[rivals] - means[cells[rivals]]), kind="stable")]
+    return rivals[np.unique(cells[rivals], return_index=True)[1]]

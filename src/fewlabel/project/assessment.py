@@ -1,0 +1,93 @@
+"""Everything about a model that takes work to find out. It is cached, so that `status` has only to read it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fewlabel.core.arrays import UNLABELLED, Floats, Integers
+from fewlabel.core.errors import FewlabelError
+from fewlabel.core.files import replacing
+from fewlabel.core.records import read_record, storable, write_record
+from fewlabel.project.workspace import Snapshot, Workspace
+
+if TYPE_CHECKING:
+    from fewlabel.model import Model
+
+MOST_ROWS = 20_000
+
+
+@storable
+@dataclass(frozen=True)
+class Assessment:
+    summary: str
+    labels: str  # the digest of the labels that the model was trained on
+    rows: Integers  # the start of the audit's random order: a fair sample of the pool, with every audit item in it
+    guesses: Integers  # class ids
+    confidence: Floats
+    plain_guesses: Integers  # by a model of the labels alone
+    trend: str
+    changed: float | None
+    gap: tuple[int, float] | None
+    suspects: list[tuple[int, int, int]]  # a row, its class id, and the class id that looks right
+
+
+def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
+    from fewlabel.evaluate import review
+    from fewlabel.learn.auto import Study
+    from fewlabel.learn.linear import supervised
+    from fewlabel.learn.problem import Problem
+    from fewlabel.project.training import guesses
+    from fewlabel.project.vectors import name_vectors, pool_vectors
+
+    vectors = pool_vectors(workspace, model.encoder, len(state))
+    order = state.audit_order
+    rows = np.union1d(order[:MOST_ROWS], np.intersect1d(state.audit, order)).astype(np.int64)
+    sample = vectors[rows]
+    ids, confidence = guesses(workspace, model, model.probabilities(sample))
+    class_ids, codes = state.training
+    if len(class_ids) < 2:
+        return Assessment(model.summary, model.notes["labels"], rows, ids, confidence, ids, "too early", None, None, [])
+
+    same_encoder = vectors.shape[1] == sum(width for _, width in workspace.database.setting("vectors")["files"])
+    names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids]) if same_encoder else None
+    problem, working = Problem.of(vectors, codes, state.usable, model.notes["seed"], names)
+    study = Study(problem)
+    oldest_first = np.array([row for row in state.answers if codes[row] != UNLABELLED])
+    gap = review.largest_gap(study)
+    return Assessment(
+        model.summary,
+        model.notes["labels"],
+        rows,
+        ids,
+        confidence,
+        class_ids[supervised(problem)(sample).argmax(axis=1)],
+        *review.trend(study, np.searchsorted(working.rows, oldest_first[np.isin(oldest_first, working.rows)])),
+        gap and (int(working.rows[gap[0]]), gap[1]),
+        [
+            (int(working.rows[at]), int(class_ids[problem.codes[at]]), int(class_ids[code]))
+            for at, code in review.suspects(study)
+        ],
+    )
+
+
+def stored_assessment(workspace: Workspace, state: Snapshot, model: "Model | None" = None) -> Assessment | None:
+    """Of the saved model (which `model` is, if given), from the cache if it is there. None if there is no model."""
+    if not workspace.model_path.is_file():
+        return None
+    saved = workspace.model_path.stat()
+    stamp = [saved.st_mtime_ns, saved.st_size, len(state), len(set(workspace.classes.successors().values()))]
+    path = workspace.cache / "assessment.npz"
+    if model is None and path.is_file():
+        with suppress(FewlabelError), path.open("rb") as file:
+            stamped, assessment = read_record(file, path)
+            if stamped == stamp and np.isin(np.intersect1d(state.audit, state.audit_order), assessment.rows).all():
+                return assessment
+    from fewlabel.model import Model
+
+    assessment = assess(workspace, state, model or Model.load(workspace.model_path))
+    workspace.cache.mkdir(exist_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        write_record([stamp, assessment], file)
+    return assessment

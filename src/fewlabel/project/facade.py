@@ -1,0 +1,290 @@
+"""All that the command line does. Heavy libraries are imported by the methods that need them."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.core.errors import FewlabelError, InputError
+from fewlabel.core.messages import counted, log, quoted
+from fewlabel.project.assessment import stored_assessment
+from fewlabel.project.standing import Audit, standing
+from fewlabel.project.workspace import Workspace
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fewlabel.data.table import Table
+    from fewlabel.encode.inputs import EncoderNames
+
+PathName = str | PathLike[str]
+
+
+class Project:
+    """A folder that holds a pool of items, their labels and a model.
+
+    >>> project = Project.init("tickets", "tickets.csv")
+    >>> project.pick(40, "batch.csv")  # fill in its `label` column, then
+    >>> project.import_labels("batch.csv")
+    >>> project.train()
+    >>> project.predict(output="predictions.csv")
+
+    Wherever a method takes `data`, that is a file, a folder of images, a data frame, a list or an array.
+    """
+
+    def __init__(self, folder: PathName) -> None:
+        """Open an existing project."""
+        self.folder = Path(folder)
+        self.workspace = Workspace(self.folder)
+
+    @classmethod
+    def init(
+        cls,
+        folder: PathName,
+        data: Any,
+        inputs: str | Sequence[str] = (),
+        label: str | None = None,
+        id: str | None = None,
+        encoder: "EncoderNames" = None,
+        encoding: str | None = None,
+        ignore_labels: bool = False,
+    ) -> "Project":
+        """Make a project and encode its items. `inputs`, `label` and `id` name columns."""
+        from fewlabel.encode.inputs import encoder_names
+        from fewlabel.project import intake
+
+        inputs = [inputs] if isinstance(inputs, str) else inputs
+        table = _table(data, encoding, [*inputs, *filter(None, (label, id))])
+        intake.create(
+            Path(folder), table, inputs, label, id, encoder_names(encoder), not ignore_labels
+        ).database.close()
+        project = cls(folder)
+        project._encode()
+        return project
+
+    def add(self, data: Any, encoding: str | None = None, ignore_labels: bool = False) -> int:
+        """Add items, and return how many were new."""
+        from fewlabel.project import intake
+
+        added = intake.extend(self.workspace, self._read(data, encoding), not ignore_labels)
+        self._encode()
+        return added
+
+    def pick(
+        self,
+        n: int = 40,
+        output: PathName | None = None,
+        method: str = "auto",
+        seed: int = 0,
+        *,
+        audit: bool = False,
+        fresh: bool = False,
+        exact: bool = False,
+        **settings: Any,
+    ) -> "pl.DataFrame":
+        """The next `n` items to label: `id`, the input and an empty `label`.
+
+        Items picked before and still unanswered come first, unless `fresh`. With `audit`, the items are drawn at
+        random, and their labels will measure the model instead of training it.
+        """
+        from fewlabel.data.write import check_writable, write_table
+        from fewlabel.project.batches import batch_frame, check_nothing_to_lose
+        from fewlabel.project.picks import fresh_picks, next_audit
+        from fewlabel.project.vectors import pool_vectors
+
+        if n < 1:
+            raise InputError(f"Pick at least 1 item, not {n}.")
+        path = None if output is None else Path(output)
+        if path:
+            check_writable(path)
+            check_nothing_to_lose(self.workspace, path)
+        vectors = pool_vectors(self.workspace)
+        state = self.workspace.snapshot(len(vectors))
+        if audit:
+            rows = next_audit(state, n)
+        else:
+            again = [] if fresh else state.waiting[:n]
+            if again:
+                log.info(f"Offering {counted(len(again), 'unanswered item')} again; --fresh picks anew.")
+            rows = again + fresh_picks(
+                self.workspace, state, vectors, n - len(again), again, method, settings, seed, exact
+            )
+        if len(rows) < n:
+            log.info(f"Only {counted(len(rows), 'item')} left to label.")
+        frame = batch_frame(self.workspace, rows, path)
+        with self.workspace.database.transaction():
+            if fresh and not audit:
+                self.workspace.answers.withdraw(state.waiting)
+            self.workspace.answers.offer(rows, "audit" if audit else "picked")
+            if path:
+                write_table(frame, path)
+        return frame
+
+    def import_labels(self, data: Any, encoding: str | None = None) -> int:
+        """Store the labels of a filled-in batch, or of a dict from id to class. Returns how many were new."""
+        from fewlabel.project.batches import read_batch, record_labels
+
+        if isinstance(data, Mapping) and not isinstance(data.get("label"), list):
+            data = {"id": list(data), "label": list(data.values())}
+        labels = read_batch(self.workspace, self._read(data, encoding))
+        news = record_labels(self.workspace, labels)
+        if not labels:
+            log.warning("No row has a label; fill in the `label` column and save the file.")
+        self._encode_class_names()
+        return news
+
+    def train(self, method: str = "auto", seed: int = 0, **settings: Any) -> str:
+        """Fit and save a model. Returns one line on what it learnt from and what it chose."""
+        from fewlabel.project.training import fit_model
+        from fewlabel.project.vectors import drop_unused_vectors, pool_vectors
+
+        vectors = pool_vectors(self.workspace)
+        state = self.workspace.snapshot(len(vectors))
+        model = fit_model(self.workspace, state, vectors, method, settings, seed)
+        model.save(self.workspace.model_path)
+        stored_assessment(self.workspace, state, model)
+        drop_unused_vectors(self.workspace)
+        return model.summary
+
+    def predict(
+        self,
+        data: Any = None,
+        output: PathName | None = None,
+        max_error: float | None = None,
+        encoding: str | None = None,
+    ) -> "pl.DataFrame":
+        """Every row of `data` (by default, the project's items) in its order, plus `prediction` and `confidence`.
+
+        With `max_error`, such as 0.05, `accepted` marks the rows among which the error rate is at most that.
+        """
+        import polars as pl
+
+        from fewlabel.data.table import beside
+        from fewlabel.data.write import check_writable, write_table
+        from fewlabel.project import training
+
+        if output is not None:
+            check_writable(Path(output))
+        state = self.workspace.snapshot()
+        model = training.current_model(self.workspace, state)
+        threshold = None if max_error is None else self._threshold(max_error)
+        if data is None:
+            frame = training.predict_pool(self.workspace, state, model)
+        else:
+            frame = training.predict_table(self.workspace, state, model, self._read(data, encoding))
+        if threshold is not None:
+            frame = beside(frame, (frame["confidence"] >= threshold).fill_null(False).alias("accepted"))
+        frame = frame.with_columns(pl.col("confidence").round(4))
+        if output is not None:
+            write_table(frame, Path(output))
+        return frame
+
+    def status(self) -> dict[str, Any]:
+        """Counts, coverage, and what is known about the model; `findings` says it in sentences."""
+        state = self.workspace.snapshot()
+        encoded = self.workspace.stored_vectors(len(state)) is not None
+        return standing(self.workspace, state, stored_assessment(self.workspace, state) if encoded else None)
+
+    def report(self, output: PathName) -> None:
+        """Write the status, with per-class figures and a map of the pool, as one self-contained HTML file."""
+        from fewlabel.project.report import write_report
+
+        self._encode()
+        write_report(self.workspace, self.status(), Path(output))
+
+    def labels(self) -> dict[str, str]:
+        """Each labelled item's class, by id."""
+        state = self.workspace.snapshot()
+        rows = state.answered("label")
+        return dict(
+            zip(self.workspace.items.ids(rows), map(state.names.__getitem__, state.class_ids[rows]), strict=True)
+        )
+
+    def history(self, most: int = 50, class_name: str | None = None, text: str = "") -> list[dict[str, Any]]:
+        """The newest answers, optionally of one class or of items that hold a text. To correct one, label it again."""
+        class_id = None if class_name is None else self.workspace.classes.require(class_name)
+        answers, names = self.workspace.answers.history(most, None, class_id, text), self.workspace.classes.names()
+        return [
+            {
+                "id": id_,
+                "answer": each.kind,
+                "label": names.get(each.class_id or 0),
+                "reason": each.reason,
+                "time": each.time,
+            }
+            for id_, each in zip(self.workspace.items.ids(each.row for each in answers), answers, strict=True)
+        ]
+
+    def skip(self, id: object, unusable: bool = False) -> None:
+        """Put an item off until later, or leave it out for good."""
+        rows = self.workspace.items.rows_of([str(id)])
+        if not rows:
+            raise InputError(f"No item has the id {quoted(id)}.")
+        self.workspace.answers.record([(rows[str(id)], "unusable" if unusable else "later", None)], "picked")
+
+    def undo(self) -> str:
+        """Take back the newest label or skip, and return its item's id."""
+        return self.workspace.items.ids([self.workspace.answers.undo()])[0]
+
+    def add_class(self, name: str) -> None:
+        self.workspace.classes.add(name)
+
+    def rename_class(self, old: str, new: str) -> None:
+        self.workspace.classes.rename(old, new)
+
+    def merge_class(self, name: str, into: str) -> None:
+        self.workspace.classes.merge(name, into)
+
+    def _read(self, data: Any, encoding: str | None) -> "Table":
+        return _table(data, encoding, self.workspace.layout["columns"])
+
+    def _encode(self) -> None:
+        from fewlabel.project.vectors import pool_vectors
+
+        pool_vectors(self.workspace)
+        self._encode_class_names()
+
+    def _encode_class_names(self) -> None:
+        """Now, so that `pick` and `train` need not load a network."""
+        from fewlabel.project.vectors import name_vectors
+
+        state = self.workspace.snapshot()
+        name_vectors(self.workspace, [state.names[class_id] for class_id in state.training[0]])
+
+    def _threshold(self, max_error: float) -> float:
+        from fewlabel.evaluate.acceptance import acceptance
+
+        if not 0 < max_error < 1:
+            raise InputError(f"The largest error rate must be between 0 and 1 (such as 5%), not {max_error:g}.")
+        state = self.workspace.snapshot()
+        assessment = stored_assessment(self.workspace, state)
+        assert assessment is not None
+        audit = Audit.of(state, assessment)
+        if audit.audited.all():  # no item is left without a label, so there is nothing to test a threshold for
+            return 1.0
+        if not state.audit_is_fair:
+            raise FewlabelError("The audit misses items added since it was drawn; `pick --audit` some more first.")
+        verdict = acceptance(*audit.evidence, max_error)
+        if verdict.threshold is not None:
+            return verdict.threshold
+        audited = (
+            f"The audit ({counted(int(audit.audited.sum()), 'item')}) cannot show an error rate of {100 * max_error:g}%"
+        )
+        if verdict.more_needed is None or verdict.more_needed > (~audit.audited).sum():
+            log.warning(f"{audited}, and a larger one is unlikely to; train on more labels. No prediction is accepted.")
+        else:
+            more = verdict.more_needed
+            log.warning(
+                f"{audited}; it needs about {more:,} more items (`pick --audit -n {more}`). No prediction is accepted."
+            )
+        return float("inf")
+
+
+def _table(data: Any, encoding: str | None, expected: Sequence[str]) -> "Table":
+    from fewlabel.data.objects import table_from_objects
+    from fewlabel.data.read import read_table
+
+    table = read_table(Path(data), encoding, expected) if isinstance(data, str | PathLike) else table_from_objects(data)
+    if len(table) == 0:
+        raise InputError("There are no rows; give at least one.")
+    return table

@@ -1,0 +1,102 @@
+"""Which item a row of a filled-in batch is about."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from difflib import SequenceMatcher
+
+import polars as pl
+
+from fewlabel.core.errors import InputError
+from fewlabel.core.messages import quoted
+from fewlabel.core.names import fold
+from fewlabel.data.table import Table, as_text
+from fewlabel.project.vectors import cells_of
+from fewlabel.project.workspace import Workspace
+
+NUMBER = re.compile(r"[-+]?[0-9]{1,40}([.,][0-9]{1,40})?([eE][-+]?[0-9]{1,3})?")
+
+
+class IdMatcher:
+    """Finds items by id, allowing for what a spreadsheet does to ids that look like numbers."""
+
+    def __init__(self, workspace: Workspace, table: Table, ids: Sequence[str]) -> None:
+        self.workspace, self.table = workspace, table
+        self.exact = workspace.items.rows_of(ids)
+        self.listed = set(self.exact.values())
+        self.offered = {*workspace.answers.offered("picked"), *workspace.answers.offered("audit")}
+        self.by_value: dict[Decimal, list[int]] = defaultdict(list)
+        for row, id_ in enumerate(workspace.items.ids()):
+            # Plain short integers survive, and are found exactly.
+            if not (id_.isdecimal() and id_[0] != "0" and len(id_) < 12) and (value := _number(id_)) is not None:
+                self.by_value[value].append(row)
+        self.values = sorted(self.by_value)
+        inputs = workspace.layout["inputs"]
+        self.columns = [name for name in inputs if inputs[name] in ("text", "category") and table.find(name)]
+
+    def row_for(self, id_: str | None, line: int) -> int:
+        if id_ is None:
+            raise InputError(f"{self.table.where(line)}: a label without an id; put the row's id back.")
+        rows = {self.exact[id_]} if id_ in self.exact else set()
+        if (value := _number(id_)) is not None and (not rows or _as_spreadsheets_write(id_)):
+            slack = _slack(id_, value)
+            near = self.values[bisect_left(self.values, value - slack) : bisect_right(self.values, value + slack)]
+            rows |= {row for each in near for row in self.by_value[each]}
+            if not rows and value == value.to_integral():
+                rows = set(self.workspace.items.rows_of([f"{value.to_integral():f}"]).values())
+        if len(rows) > 1 and self.columns:
+            likeness = dict(zip(rows, self._likeness([line] * len(rows), list(rows)), strict=True))
+            rows = {row for row in rows if likeness[row] == max(likeness.values())}
+        if len(rows) > 1:
+            rows = rows & self.offered or rows
+        if self.exact.get(id_) in rows and rows <= self.listed:  # if 007 is in the file too, 7 means 7
+            rows = {self.exact[id_]}
+        if len(rows) != 1:
+            problem = "could be several items, as a spreadsheet has rewritten it" if rows else "is not in this project"
+            raise InputError(
+                f"{self.table.where(line)}: id {quoted(id_)} {problem}; restore the id, or pick to .xlsx, which keeps ids."
+            )
+        return rows.pop()
+
+    def check_inputs(self, matches: Mapping[int, int]) -> None:
+        """Row numbers match in any project, so the inputs must show that the batch is this one's."""
+        lines = list(matches)[:: -(-len(matches) // 200) or 1]
+        if self.columns and lines:
+            likeness = self._likeness(lines, [matches[line] for line in lines])
+            strangers = [line for line, share in zip(lines, likeness, strict=True) if share < 0.7]
+            if 2 * len(strangers) > len(lines):
+                raise InputError(
+                    f"{self.table.where(strangers[0])}: the input is not that of the item with this id; "
+                    "import the batch into the project that it came from, with its rows kept whole."
+                )
+
+    def _likeness(self, lines: Sequence[int], rows: Sequence[int]) -> list[float]:
+        theirs = pl.DataFrame(
+            [as_text(self.table.frame[self.table.require(name)].gather(lines)) for name in self.columns]
+        )
+        ours = cells_of(self.workspace, rows, self.columns)
+        likeness = []
+        for mine, other in zip(ours.iter_rows(), theirs.iter_rows(), strict=True):
+            a, b = (fold(" ".join(filter(None, cells)))[:500] for cells in (mine, other))
+            # A cell that was emptied, or saved in an encoding that lacks its letters, says nothing.
+            likeness.append(
+                1.0 if a == b else SequenceMatcher(None, a, b, False).ratio() * 0.99 if b.strip("? ") else 0.9
+            )
+        return likeness
+
+
+def _number(id_: str) -> Decimal | None:
+    return Decimal(id_.replace(",", ".")) if NUMBER.fullmatch(id_) else None
+
+
+def _as_spreadsheets_write(id_: str) -> bool:
+    return not re.match(r"[-+]?0\d|\+", id_) and not re.search(r"[eE]\d", id_)
+
+
+def _slack(id_: str, value: Decimal) -> Decimal:
+    """How far the true id may be from this one: spreadsheets keep 15 digits, and show about 6 before an exponent."""
+    if "e" in id_.lower():
+        return Decimal(10) ** (value.adjusted() - max(len(value.as_tuple().digits), 6) + 1)
+    return Decimal(10) ** (value.adjusted() - 14) if value.adjusted() > 14 else Decimal(0)

@@ -1,0 +1,60 @@
+"""What to label next in a project: picks for training, and random items for the audit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fewlabel.core.arrays import UNLABELLED, blocks, squared_lengths
+from fewlabel.core.working import Rows
+from fewlabel.project.vectors import name_vectors
+from fewlabel.project.workspace import Snapshot, Workspace
+from fewlabel.selection import choose_rows
+
+
+def fresh_picks(
+    workspace: Workspace,
+    state: Snapshot,
+    vectors: Rows,
+    count: int,
+    pending: Sequence[int] = (),
+    method: str = "auto",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    exact: bool = False,
+) -> list[int]:
+    """Rows to label besides the `pending` ones. Those put off until later come back once nothing else is left."""
+    class_ids, codes = state.training
+    picks: list[int] = choose_rows(
+        vectors,
+        count,
+        codes,
+        method,
+        settings,
+        seed,
+        usable=state.usable,
+        seen=state.mask([*pending, *state.answered("later")]),
+        barred=state.with_twins([*state.answers, *state.audit, *pending]),
+        name_vectors=name_vectors(workspace, [state.names[class_id] for class_id in class_ids]),
+        exact=exact,
+    ).tolist()
+    done = state.with_twins([*state.answered("label"), *state.audit, *pending]) | ~state.usable
+    put_off = {state.twins[row]: row for row in state.answered("later") if not done[row]}
+    return [*picks, *put_off.values()][:count]
+
+
+def next_audit(state: Snapshot, count: int) -> list[int]:
+    """The first rows of the project's random order that have no label. Those left open earlier come first."""
+    order = state.audit_order
+    return order[state.class_ids[order] == UNLABELLED][:count].tolist()
+
+
+def most_similar(state: Snapshot, vectors: Rows, row: int, count: int) -> list[int]:
+    """Unanswered rows like this one, nearest first."""
+    target = vectors[[row]]
+    distances = np.concatenate([squared_lengths(vectors[rows] - target) for rows in blocks(*vectors.shape)])
+    open_ = (
+        state.usable & ~state.with_twins([row, *state.answers, *state.audit]) & (state.twins == np.arange(len(state)))
+    )
+    rows = np.flatnonzero(open_)
+    return rows[np.argsort(distances[rows], kind="stable")[:count]].tolist()

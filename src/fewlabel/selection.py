@@ -1,0 +1,75 @@
+"""Choosing rows to label by a named method: what every selector needs done before and after it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fewlabel import catalog
+from fewlabel.core.arrays import UNLABELLED, Floats, Integers, Mask, Seed
+from fewlabel.core.messages import log
+from fewlabel.core.working import Rows, WorkingSet
+from fewlabel.learn.auto import Study
+from fewlabel.learn.problem import MOST_UNLABELLED, Problem
+from fewlabel.picking.baselines import coreset
+from fewlabel.picking.pool import Pool
+
+MOST_EXACT = 50_000
+
+
+def choose_rows(
+    vectors: Rows,
+    count: int,
+    codes: Integers,
+    method: str = "auto",
+    settings: Mapping[str, Any] | None = None,
+    seed: Seed = 0,
+    *,
+    usable: Mask | None = None,
+    seen: Mask | None = None,
+    barred: Mask | None = None,
+    name_vectors: Floats | None = None,
+    exact: bool = False,
+) -> Integers:
+    """Up to `count` rows, best first: no labelled row, and no duplicate of a labelled or chosen one.
+
+    `seen` rows (skipped, or waiting for an answer) count as covered, like labelled ones. `barred` rows are part of
+    the pool but are not chosen. Rows that are not `usable` are not part of it.
+    """
+    chosen = catalog.find("pick", method)
+    select = chosen.with_settings(settings or {})
+    nothing = np.zeros(len(vectors), bool)
+    usable, barred = ~nothing if usable is None else usable, nothing if barred is None else barred
+    covered = (codes != UNLABELLED) | (nothing if seen is None else seen & usable)
+    if count == 0 or not (usable & ~covered & ~barred).any():
+        return np.empty(0, np.int64)
+
+    rng = np.random.default_rng(seed)
+    most = len(vectors) if exact else max(MOST_UNLABELLED if chosen.name == "auto" else MOST_EXACT, 4 * count)
+    working = WorkingSet.of(vectors, usable, covered, most, rng, shunned=barred)
+    if working.sampled:
+        log.info(f"The pool is large, so the picks come from a random sample of {most:,} items.")
+    candidates = np.flatnonzero(~(covered | barred)[working.rows])
+    count = min(count, len(candidates))
+    if count == 0:
+        return np.empty(0, np.int64)
+
+    problem = Problem(working.vectors, codes[working.rows], rng, name_vectors)
+    study = cache(lambda: Study(problem))
+    pool = Pool(
+        working.vectors,
+        working.weights,
+        candidates,
+        labelled=np.flatnonzero(covered[working.rows]),
+        classes=problem.classes,
+        rng=rng,
+        probabilities=lambda: study().probabilities if problem.classes > 1 else None,
+        geometry=lambda: study().geometry.for_picking,
+    )
+    picks = select(pool, count)
+    if len(picks) < count:  # everything is covered already, as happens to ProbCover
+        rest = replace(pool, candidates=np.setdiff1d(candidates, picks), labelled=np.union1d(pool.labelled, picks))
+        picks = np.concatenate([picks, coreset(rest, count - len(picks))])
+    return working.rows[picks]

@@ -1,0 +1,1 @@
+"""A project folder on disk: its SQLite database and its vector files."""
