@@ -50,7 +50,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters = super().get_params(deep) | self._settings
-        if deep and hasattr(inner := self._settings.get("estimator"), "get_params"):
+        if deep and (inner := self._settings.get("estimator")) is not None:
             parameters |= {f"estimator__{name}": value for name, value in inner.get_params().items()}
         return parameters
 

@@ -52,7 +52,8 @@ def simulate(
     budgets = simulation.rounds_up_to(min(budget or 8 * max(len(set(task.truth)), 10), len(task.pool)))
     curves = simulation.curves(simulation.simulate(tasks, strategies, budgets), metric.replace("-", "_"))
     say(
-        f"{metric.capitalize()} in %, mean ± standard deviation over {seeds} seeds; {len(task.pool):,} in the pool, {len(task.test):,} in the test."
+        f"{metric.capitalize()} in %, mean ± standard deviation over {seeds} seeds; "
+        f"{len(task.pool):,} in the pool, {len(task.test):,} in the test."
     )
     rows = [
         (name, *(f"{100 * mean:.1f} ± {100 * spread:.1f}" for mean, spread in curve.values()))

@@ -61,7 +61,7 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return [_pack(entry, arrays) for entry in value]
     if isinstance(value, dict):
         return {"mapping": {key: _pack(entry, arrays) for key, entry in value.items()}}
-    if _TYPES.get(type(value).__name__) is type(value):
+    if dataclasses.is_dataclass(value) and type(value) in _TYPES.values():
         fields = {field.name: _pack(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
         return {"type": type(value).__name__, "fields": fields}
     if value is None or isinstance(value, str | int | float):

@@ -21,7 +21,8 @@ NOT_A_CLASS = re.compile(
 
 def read_image_folder(folder: Path) -> Table:
     """One row an image, in path order. The name of the subfolder that holds an image is its label."""
-    images, others = [], []
+    images: list[str] = []
+    others: list[str] = []
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
         for name in names:

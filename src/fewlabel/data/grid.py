@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 import polars as pl
@@ -86,7 +86,8 @@ def _check_header(header: Row, where: str) -> None:
     if repeated := [name for name, count in Counter(map(fold, names)).items() if count > 1]:
         raise InputError(f"{where}: two columns are called {quoted(repeated[0])}; give each its own name in a header.")
     numbers = [name for name in names if NUMBER.fullmatch(name)]
-    counting = len(numbers) > 1 and all(map(str.isdecimal, numbers)) and sorted(numbers, key=int) == numbers
+    steps = {int(after) - int(before) for before, after in pairwise(filter(str.isdecimal, numbers))}
+    counting = len(steps) == 1 and min(steps) > 0  # 0, 1, 2 or 2019, 2020, 2021 are names
     if 2 * len(numbers) > len(names) and not counting:
         raise InputError(f"{where}: this looks like data, not column names; add a header row above it.")
 

@@ -61,10 +61,12 @@ def _decode(path: Path, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
     candidates = [encoding] if encoding else ENCODINGS
-    match = from_bytes(path.read_bytes(), cp_isolation=candidates, threshold=10, preemptive_behaviour=False).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    # Bytes are not valid UTF-8 by accident, however odd the text looks.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{path} is not {encoding or 'readable'} text; save it as UTF-8 or name its --encoding.")
-    if match.encoding != "utf_8":
+    if "utf_8" not in match.could_be_from_charset:
         log.info(f"{path}: read as {match.encoding}; if that is wrong, name its --encoding.")
     return str(match)
 

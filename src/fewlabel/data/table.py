@@ -49,7 +49,7 @@ class Table:
         column = self.find(name)
         if column is None:
             raise InputError(
-                f"{self.source} has no column {quoted(name)}; its columns are {listed(map(quoted, self.frame.columns))}."
+                f"{self.source} has no column {quoted(name)}; it has {listed(map(quoted, self.frame.columns))}."
             )
         return column
 

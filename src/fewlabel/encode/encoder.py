@@ -104,12 +104,10 @@ class Encoder:
         """The table with its input columns under this encoder's names, checked."""
         frame = table.frame
         bare = [name for name in frame.columns if name != "label"]
-        if len(bare) == 1 and not any(map(table.find, self.inputs)):
-            # A list, a text file, a folder or an array has no column names of its own.
-            if set(self.inputs.values()) == {bare[0]}:
-                first, *others = self.inputs
-                empty = (pl.lit(None, pl.String).alias(name) for name in others)
-                frame = frame.rename({bare[0]: first}).with_columns(empty)
+        # A list, a text file, a folder or an array has no column names of its own, but is named for its kind.
+        if list(set(self.inputs.values())) == bare and not any(map(table.find, self.inputs)):
+            first, *others = self.inputs
+            frame = frame.rename({bare[0]: first}).with_columns(pl.lit(None, pl.String).alias(name) for name in others)
         table = replace(table, frame=frame)
         table = replace(table, frame=frame.rename({table.require(name): name for name in self.inputs}))
         for quantity in self.quantities:

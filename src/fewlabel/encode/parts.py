@@ -186,6 +186,6 @@ class VectorPart:
 
     def encode(self, table: Table) -> Encoded:
         cells = table.frame[table.require(self.column)]
-        if cells.dtype != pl.Array or cells.dtype.size != self.width:
+        if not isinstance(cells.dtype, pl.Array) or cells.dtype.size != self.width:
             raise InputError(f"{table.source}: {quoted(self.column)} must hold vectors of {self.width} numbers.")
         return as_vectors(cells.to_numpy(), table.source), {}

@@ -51,7 +51,7 @@ def _budget(sizes: Floats, expected: Floats, max_error: float) -> Floats:
     if not possible.any():
         return RISK * (sizes == sizes.max()) / (sizes == sizes.max()).sum()
     best = int(np.where(possible, (max_error - expected) * np.sqrt(sizes), -np.inf).argmax())
-    return np.bincount([int(possible.argmax()), best, len(sizes) - 1], [RISK / 4, RISK / 2, RISK / 4])
+    return RISK / 4 * np.bincount([int(possible.argmax()), best, best, len(sizes) - 1])
 
 
 def _more_needed(size: int, shares: Floats, error_rates: Floats, max_error: float) -> int | None:

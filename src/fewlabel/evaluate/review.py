@@ -16,7 +16,7 @@ SUSPECT_ODDS = 20
 
 
 def trend(study: Study, order: Integers) -> tuple[str, float | None]:
-    """ "improving", "levelled off" or "too early", and the share of predictions changed by the newer half of the labels.
+    """Whether more labels still pay, and the share of predictions that the newer half of the labels changed.
 
     `order` lists the labelled rows, oldest first.
     """

@@ -55,7 +55,7 @@ def rounds_up_to(budget: int) -> list[int]:
 def replay(task: Task, strategy: Strategy, budgets: Sequence[int], seed: int) -> Iterator[tuple[Integers, Model]]:
     """After each round of picking and training: the rows labelled so far, and the model."""
     known = np.zeros(len(task.pool), bool)
-    classes, codes, names = np.empty(0), np.full(len(known), UNLABELLED), None
+    classes, codes, names = np.empty(0, int), np.full(len(known), UNLABELLED), None
     for budget in budgets:
         wanted = max(budget - int(known.sum()), 0)
         known[

@@ -35,9 +35,7 @@ def read_tasks(
     labels = [read_labels(table, table.require(label)) for table in tables]
     names = {fold(name): name for given in reversed(labels) for name in given.values()}
     if len({fold(name) for name in labels[0].values()}) < 2 or min(map(len, labels)) < 5:
-        raise InputError(
-            f"{data}: a simulation needs 5 labelled rows and 2 classes in {quoted(label)}, and as many rows to test on."
-        )
+        raise InputError(f"{data}: needs 5 labels and 2 classes in {quoted(label)}.")
     encoder = Encoder.fit(tables[0], choose_inputs(tables[0], inputs, [label]), encoders)
     log.info(f"Encoding {', '.join(map(quoted, encoder.inputs))} with {encoder.describe()}.")
     codes = {name: code for code, name in enumerate(sorted(names))}
@@ -56,6 +54,6 @@ def read_tasks(
     tasks = {}
     for seed in seeds:
         aside = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] < TEST_SHARE * (groups.max() + 1)
-        scored = others[0] if others else (vectors[aside], truth[aside])
-        tasks[seed] = Task(vectors[~aside], truth[~aside], *scored, name_vectors)
+        scored, scored_truth = others[0] if others else (vectors[aside], truth[aside])
+        tasks[seed] = Task(vectors[~aside], truth[~aside], scored, scored_truth, name_vectors)
     return tasks

@@ -14,10 +14,13 @@ from fewlabel.learn.problem import Problem
 from fewlabel.learn.ridge import Ridge
 
 STUDENT_ROUNDS = 4
-STUDENT_RIDGE = 0.002  # of a total variance of 1
+STUDENT_RIDGE = 0.0015  # of a total variance of 1
+SAMPLING_RIDGE = 3.0  # over the number of rows: a small pool knows its minor axes poorly
 LABEL_WEIGHT = 5  # of a labelled row against a guessed one
 VOTING_ROUNDS = 8
 CENTRING = 0.2
+PRIOR = 0.0
+SUPPORT = 0.0
 FACTOR_DOUBT = 0.4
 
 
@@ -130,7 +133,12 @@ class Study:
         votes = self.taught
         for _ in range(VOTING_ROUNDS):
             votes = standardised(self.geometry.walk @ self.as_guess(votes, 2)) + 0.3 * self.taught
-        return standardised(self.taught + 1.5 * self.agreement**4 * standardised(votes))
+        guessed, given = (votes - 0.3 * self.taught)[self.rows].argmax(axis=1), self.problem.codes[self.rows]
+        chance = (np.bincount(given)[guessed]).mean() / len(given)
+        support = max(float(((guessed == given).mean() - chance) / (1 - chance + 1e-6)), 0)
+        return standardised(
+            self.taught + 1.5 * (1 + SUPPORT / 3) * self.agreement**4 * support**SUPPORT * standardised(votes)
+        )
 
     @cached_property
     def held_out(self) -> Floats:
@@ -172,10 +180,10 @@ def discriminant(points: Floats, variances: Floats, members: Floats) -> Floats:
     """
     sizes = members.sum(axis=0) + 1
     means = members.T @ points / sizes[:, None]
-    whitened = means / (variances + STUDENT_RIDGE)
+    whitened = means / (variances + STUDENT_RIDGE + SAMPLING_RIDGE / len(points))
     overlaps = whitened @ means.T
     weights = np.linalg.solve(np.eye(len(sizes), dtype=np.float32) - 0.9 * overlaps * sizes / sizes.sum(), whitened)
-    return points @ weights.T - np.einsum("ij,ij->i", weights, means) / 2
+    return points @ weights.T - np.einsum("ij,ij->i", weights, means) / 2 + PRIOR * np.log(sizes)
 
 
 def calibrating_factor(held_out: Floats, codes: Integers, usual: float) -> float:

@@ -17,6 +17,7 @@ from fewlabel.learn.views import view_shares
 NEIGHBOURS = 10
 ROWS_PER_NEIGHBOUR = 30  # in a small pool, ten neighbours would reach into other classes
 SMOOTHED_AXES = 128
+TYPICAL_AXES = 96
 
 
 class Geometry:
@@ -45,11 +46,6 @@ class Geometry:
         self.walk = (sparse.diags_array(1 / weights.sum(axis=1)) @ weights).tocsr()
         """Multiplying by it replaces each row by the mean of its neighbours."""
 
-    def emphasised(self, power: float) -> Floats:
-        """The points with their main axes stretched, as classes tend to lie along those."""
-        variances = self.space.variances
-        return self._standard(self.points * (variances + variances.mean() / 10) ** power)
-
     def smoothed(self, steps: int) -> Floats:
         """The points averaged over the graph, which draws each cluster together."""
         points = self.points[:, :SMOOTHED_AXES]
@@ -59,12 +55,15 @@ class Geometry:
 
     @cached_property
     def for_learning(self) -> tuple[Floats, Floats]:
-        return self.emphasised(0.5), self.smoothed(8)
+        """The points with their main axes stretched, as classes tend to lie along those; and the points smoothed."""
+        variances = self.space.variances
+        return self._standard(self.points * np.sqrt(variances + variances.mean() / 10)), self.smoothed(8)
 
     @cached_property
     def for_picking(self) -> tuple[Floats, Floats]:
         """Points for measuring coverage, and points for judging which row is typical."""
-        return np.hstack([self.smoothed(2), self.for_learning[0][:, :96]]) / np.float32(2**0.5), self.emphasised(0.25)
+        typical = self.for_learning[0][:, :TYPICAL_AXES]
+        return np.hstack([self.smoothed(2), typical]) / np.float32(2**0.5), typical
 
     def _standard(self, points: Floats) -> Floats:
         centred = points - points.mean(axis=0)

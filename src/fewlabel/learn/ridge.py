@@ -6,7 +6,7 @@ from fewlabel.core.arrays import Floats, Integers, squared_lengths
 from fewlabel.learn.geometry import Geometry
 
 MOST_CENTRES = 1500  # with more labels than this, the kernel is expanded on a sample of them (Nyström)
-VIEW_WEIGHTS = (1.0, 0.7)  # of the emphasised and the smoothed points
+VIEW_WEIGHTS = (1.0, 0.7)  # of the stretched and the smoothed points
 LINEAR_WEIGHT = 1.2
 INTERCEPT = 0.4
 NOISES = (0.25, 1.0, 4.0, 16.0)
@@ -14,7 +14,7 @@ LABELS_TO_JUDGE_NOISE = 50
 
 
 def kernel(geometry: Geometry, centres: Integers) -> Floats:
-    """Linear plus Gaussian, on the emphasised and on the smoothed points."""
+    """Linear plus Gaussian, on the stretched and on the smoothed points."""
     total = np.full((len(geometry.points), len(centres)), INTERCEPT, np.float32)
     for weight, points in zip(VIEW_WEIGHTS, geometry.for_learning, strict=True):
         products, lengths = points @ points[centres].T, squared_lengths(points)

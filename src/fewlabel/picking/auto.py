@@ -8,12 +8,14 @@ from scipy import sparse
 from fewlabel.core.arrays import Floats, Integers, nearest, squared_lengths
 from fewlabel.picking.baselines import margins
 from fewlabel.picking.coverage import gaussian
-from fewlabel.picking.herding import cover
+from fewlabel.picking.herding import cover, narrowing_sigma
 from fewlabel.picking.pool import Pool
 
 SIGMA = 0.5
+NARROW = 0
+SHARP = 1.0
+MAXP = 2
 SETTLING_ROUNDS = 3
-LABELS_PER_POWER = 8  # a class; uncertainty is raised to the power 1 at this many, and to 2 at twice as many
 FLOOR = 0.05  # the weight of a row that the model is sure of: a class not found yet may be hiding there
 
 
@@ -22,9 +24,13 @@ def auto(pool: Pool, count: int) -> Integers:
     points, typical = pool.geometry()
     weights = pool.weights
     if (probabilities := pool.probabilities()) is not None:
-        power = min(len(pool.labelled) / pool.classes / LABELS_PER_POWER, 2)
-        weights = weights * ((1 - margins(probabilities)) ** power + FLOOR)
-    picks = cover(replace(pool, vectors=points), count, gaussian(SIGMA), weights)
+        # Uncertainty counts in full at about 4 labels a class; later with many classes, as some are yet to be found.
+        power = min(len(pool.labelled) / (3 * pool.classes**1.25), MAXP)
+        weights = weights * (
+            (1 - margins(probabilities**SHARP / (probabilities**SHARP).sum(axis=1, keepdims=True))) ** power + FLOOR
+        )
+    pool = replace(pool, vectors=points)
+    picks = cover(pool, count, gaussian(min(SIGMA, NARROW * narrowing_sigma(pool)) if NARROW else SIGMA), weights)
     for _ in range(SETTLING_ROUNDS if len(picks) else 0):
         picks = _settled(picks, pool, points, typical, weights)
     return picks

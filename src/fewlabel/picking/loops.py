@@ -16,7 +16,7 @@ def tally(entries: Floats, weights: Floats, old: Floats, new: Floats) -> tuple[F
     lengths = np.empty(len(entries), np.int64)
     for row in range(len(entries)):
         line, weight, low, high = entries[row], weights[row], np.float64(old[row]), np.float64(new[row])
-        length = 0
+        length = np.int64(0)
         for column in range(len(line)):
             value = np.float64(line[column])
             before[column] += weight * max(value - low, 0.0)

@@ -45,7 +45,7 @@ def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     order = state.audit_order
     rows = np.union1d(order[:MOST_ROWS], np.intersect1d(state.audit, order)).astype(np.int64)
     sample = vectors[rows]
-    ids, confidence = guesses(workspace, model, model.probabilities(sample))
+    ids, confidence = guesses(workspace, model, sample)
     class_ids, codes = state.training
     if len(class_ids) < 2:
         return Assessment(model.summary, model.notes["labels"], rows, ids, confidence, ids, "too early", None, None, [])

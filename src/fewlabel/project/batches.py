@@ -21,11 +21,7 @@ from fewlabel.project.workspace import Workspace
 def batch_frame(workspace: Workspace, rows: Sequence[int], output: Path | None) -> pl.DataFrame:
     """`id`, the input, and an empty `label`. An image is a path that opens from where the batch is saved."""
     layout = workspace.layout
-    # Vectors cannot be read by a person, so whatever came with them is shown instead.
-    shown = [name for name in layout["inputs"] if name in layout["columns"]] or [
-        name for name in layout["columns"] if name not in (layout["id"], layout["label"])
-    ]
-    frame = cells_of(workspace, rows, shown)
+    frame = cells_of(workspace, rows, workspace.shown_columns)
     for column, kind in layout["inputs"].items():
         if kind == "image":
             places = [_image_file(workspace, row, column, output) for row in rows]
@@ -88,7 +84,8 @@ def read_batch(workspace: Workspace, table: Table) -> dict[int, str]:
         matches[line] = row = matcher.row_for(ids[line], line)
         if fold(given.setdefault(row, name)) != fold(name):
             raise InputError(
-                f"{table.where(line)}: id {quoted(ids[line])} is {quoted(name)} here and {quoted(given[row])} above; keep one."
+                f"{table.where(line)}: id {quoted(ids[line])} is {quoted(name)} here and "
+                f"{quoted(given[row])} above; keep one."
             )
     matcher.check_inputs(matches)
     return given

@@ -135,16 +135,11 @@ class Project:
 
     def train(self, method: str = "auto", seed: int = 0, **settings: Any) -> str:
         """Fit and save a model. Returns one line on what it learnt from and what it chose."""
-        from fewlabel.project.training import fit_model
-        from fewlabel.project.vectors import drop_unused_vectors, pool_vectors
+        from fewlabel.project.training import train
+        from fewlabel.project.vectors import pool_vectors
 
         vectors = pool_vectors(self.workspace)
-        state = self.workspace.snapshot(len(vectors))
-        model = fit_model(self.workspace, state, vectors, method, settings, seed)
-        model.save(self.workspace.model_path)
-        stored_assessment(self.workspace, state, model)
-        drop_unused_vectors(self.workspace)
-        return model.summary
+        return train(self.workspace, self.workspace.snapshot(len(vectors)), vectors, method, settings, seed).summary
 
     def predict(
         self,
@@ -189,8 +184,7 @@ class Project:
         """Write the status, with per-class figures and a map of the pool, as one self-contained HTML file."""
         from fewlabel.project.report import write_report
 
-        self._encode()
-        write_report(self.workspace, self.status(), Path(output))
+        write_report(self.workspace, Path(output))
 
     def labels(self) -> dict[str, str]:
         """Each labelled item's class, by id."""

@@ -1,6 +1,7 @@
 """Taking a table into a project: everything is checked first, then stored in one transaction."""
 
 import hashlib
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,7 +53,7 @@ def create(
         id_ = found if ids.null_count() == 0 and ids.is_unique().all() else None
     id_ = table.require(id_) if id_ else None
     kinds = choose_inputs(table, inputs, [name for name in (label, id_) if name])
-    layout = {"inputs": kinds, "id": id_, "label": label, "columns": []}
+    layout: dict[str, Any] = {"inputs": kinds, "id": id_, "label": label, "columns": []}
     log.info(f"Columns of {table.source}:\n{describe_layout(table, layout)}")
     encoder = Encoder.fit(table, kinds, encoders)
     log.info(f"Encoding with {encoder.describe()}.")
@@ -66,6 +67,7 @@ def create(
         workspace.database.migrate()
         if len(workspace.items) == 0:
             workspace.database.set_setting("audit_seed", int(arrival.digest[:8], 16))
+            workspace.database.set_setting("identity", uuid.uuid4().hex)
             _store(workspace, arrival, encoder, layout)
         # The same `init` again carries on with an interrupted encoding.
         elif not workspace.items.has_source(arrival.digest) or stored_encoder(workspace).named != encoder.named:
@@ -139,7 +141,7 @@ def _check(
     searchable = map(fold, joined_text(table, findable)) if findable else [""] * len(table)
 
     items = [
-        NewItem(*fields, {name: column[row] for name, column in digests.items() if column[row]}, problems.get(row))
+        NewItem(*fields, {name: found for name in digests if (found := digests[name][row])}, problems.get(row))
         for row, fields in enumerate(zip(ids, fingerprints, cells, searchable, strict=True))
     ]
     whole = hashlib.sha256(repr(sorted(labels.items())).encode())

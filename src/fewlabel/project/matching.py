@@ -56,7 +56,8 @@ class IdMatcher:
         if len(rows) != 1:
             problem = "could be several items, as a spreadsheet has rewritten it" if rows else "is not in this project"
             raise InputError(
-                f"{self.table.where(line)}: id {quoted(id_)} {problem}; restore the id, or pick to .xlsx, which keeps ids."
+                f"{self.table.where(line)}: id {quoted(id_)} {problem}; "
+                "restore the id, or pick to .xlsx, which keeps ids."
             )
         return rows.pop()
 
@@ -74,7 +75,7 @@ class IdMatcher:
 
     def _likeness(self, lines: Sequence[int], rows: Sequence[int]) -> list[float]:
         theirs = pl.DataFrame(
-            [as_text(self.table.frame[self.table.require(name)].gather(lines)) for name in self.columns]
+            [as_text(self.table.frame[self.table.require(name)].gather(list(lines))) for name in self.columns]
         )
         ours = cells_of(self.workspace, rows, self.columns)
         likeness = []

@@ -38,9 +38,7 @@ def fresh_picks(
         name_vectors=name_vectors(workspace, [state.names[class_id] for class_id in class_ids]),
         exact=exact,
     ).tolist()
-    done = state.with_twins([*state.answered("label"), *state.audit, *pending]) | ~state.usable
-    put_off = {state.twins[row]: row for row in state.answered("later") if not done[row]}
-    return [*picks, *put_off.values()][:count]
+    return [*picks, *state.put_off][:count]
 
 
 def next_audit(state: Snapshot, count: int) -> list[int]:

@@ -31,8 +31,8 @@ class Audit:
     def of(cls, state: Snapshot, assessment: Assessment) -> "Audit":
         kept = state.mask(state.audit_order)[assessment.rows]
         truth = state.class_ids[assessment.rows[kept]]
-        fields = (assessment.guesses, assessment.plain_guesses, assessment.confidence)
-        return cls(*(values[kept] for values in fields), truth, truth != UNLABELLED)
+        guesses, plain_guesses = assessment.guesses[kept], assessment.plain_guesses[kept]
+        return cls(guesses, plain_guesses, assessment.confidence[kept], truth, truth != UNLABELLED)
 
     @property
     def evidence(self) -> tuple[Mask, Floats, Floats]:

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fewlabel.core.arrays import UNLABELLED, Floats, Integers
+from fewlabel.core.arrays import UNLABELLED, Floats, Integers, one_hot
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
+from fewlabel.core.working import Rows
 from fewlabel.data.table import Table, beside, text_column
 from fewlabel.encode.encoder import describe_problems
 from fewlabel.model import Model
-from fewlabel.project.vectors import cells_of, name_vectors, pool_vectors, stored_encoder
+from fewlabel.project.assessment import stored_assessment
+from fewlabel.project.vectors import cells_of, drop_unused_vectors, name_vectors, pool_vectors, stored_encoder
 from fewlabel.project.workspace import Snapshot, Workspace
 from fewlabel.store.vectors import JoinedVectors
 
 
-def fit_model(
+def train(
     workspace: Workspace, state: Snapshot, vectors: JoinedVectors, method: str, settings: Mapping[str, Any], seed: int
 ) -> Model:
+    """Fit the project's model, and save it."""
     class_ids, codes = state.training
     if len(class_ids) == 0:
         besides = " besides the audit's, which are kept out of training" if state.answered("label") else ""
@@ -29,8 +32,13 @@ def fit_model(
     model = Model.fit(
         vectors, codes, np.array(names), method, settings, seed, state.usable, name_vectors(workspace, names)
     )
-    notes = {"settings": dict(settings), "seed": seed, "class_ids": class_ids.tolist(), "labels": state.training_digest}
-    return replace(model, encoder=stored_encoder(workspace), notes=notes)
+    notes = {"settings": dict(settings), "seed": seed, "class_ids": class_ids.tolist()}
+    notes |= {"labels": state.training_digest, "items": len(state)}
+    model = replace(model, encoder=stored_encoder(workspace), notes=notes)
+    model.save(workspace.model_path)
+    stored_assessment(workspace, state, model)
+    drop_unused_vectors(workspace)
+    return model
 
 
 def current_model(workspace: Workspace, state: Snapshot) -> Model:
@@ -42,22 +50,22 @@ def current_model(workspace: Workspace, state: Snapshot) -> Model:
     return model
 
 
-def guesses(workspace: Workspace, model: Model, probabilities: Floats) -> tuple[Integers, Floats]:
-    """The likeliest class's id and its probability, with classes that were merged since training added up."""
+def class_probabilities(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
+    """Class ids and their probabilities, with classes that were merged since training added up."""
     successors = workspace.classes.successors()
     ids, positions = np.unique([successors[class_id] for class_id in model.notes["class_ids"]], return_inverse=True)
-    merged = (
-        probabilities @ np.eye(len(ids))[positions]
-        if len(ids) < len(positions)
-        else probabilities[:, np.argsort(positions)]
-    )
-    return ids[merged.argmax(axis=1)], merged.max(axis=1)
+    return ids, model.probabilities(vectors) @ one_hot(positions, len(ids))
+
+
+def guesses(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
+    """The likeliest class's id, and its probability."""
+    ids, probabilities = class_probabilities(workspace, model, vectors)
+    return ids[probabilities.argmax(axis=1)], probabilities.max(axis=1)
 
 
 def predict_pool(workspace: Workspace, state: Snapshot, model: Model) -> pl.DataFrame:
     """Every item in its order. One that has a label, or whose duplicate has, gets that label."""
-    vectors = pool_vectors(workspace, model.encoder)
-    ids, confidence = (values[: len(state)] for values in guesses(workspace, model, model.probabilities(vectors)))
+    ids, confidence = guesses(workspace, model, pool_vectors(workspace, model.encoder, len(state)))
     labelled = np.array(state.answered("label"), int)
     by_group = np.full(len(state), UNLABELLED)
     by_group[state.twins[labelled]] = state.class_ids[labelled]
@@ -79,7 +87,7 @@ def predict_pool(workspace: Workspace, state: Snapshot, model: Model) -> pl.Data
 def predict_table(workspace: Workspace, state: Snapshot, model: Model, table: Table) -> pl.DataFrame:
     assert model.encoder is not None
     vectors, problems = model.encoder.encode(model.encoder.align(table))
-    ids, confidence = guesses(workspace, model, model.probabilities(vectors))
+    ids, confidence = guesses(workspace, model, vectors)
     if problems:
         log.warning(describe_problems(problems, table.where))
         ids[list(problems)] = UNLABELLED

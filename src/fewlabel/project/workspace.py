@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Integers, Mask, keep_labels
+from fewlabel.core.names import fold
 from fewlabel.core.records import fingerprint
 from fewlabel.store.answers import Answer, Answers
 from fewlabel.store.classes import Classes
@@ -30,6 +31,15 @@ class Workspace:
     def layout(self) -> dict[str, Any]:
         """`inputs` (each one's kind), `columns` (all that are stored), and the `id` and `label` columns' names."""
         return self.database.setting("layout")
+
+    @property
+    def shown_columns(self) -> list[str]:
+        """What a person is shown of an item: its input or, as nobody can read a vector, whatever came with that."""
+        layout = self.layout
+        others = [
+            name for name in layout["columns"] if name not in (layout["id"], layout["label"]) and fold(name) != "label"
+        ]
+        return [name for name in layout["inputs"] if name in layout["columns"]] or others
 
     def stored_vectors(self, rows: int) -> JoinedVectors | None:
         """The first `rows` vectors, if they are all on disk. It loads no encoder, so it is quick."""
@@ -109,10 +119,20 @@ class Snapshot:
         return [row for row in self.picked if not settled[row]]
 
     @cached_property
+    def put_off(self) -> list[int]:
+        """Rows skipped until later, one of each group of duplicates, that still lack a label."""
+        done = self.with_twins([*self.answered("label"), *self.audit]) | ~self.usable
+        return list({self.twins[row]: row for row in self.answered("later") if not done[row]}.values())
+
+    @cached_property
+    def random_order(self) -> Integers:
+        """Fixed for the project: rows that are added fall in between the others."""
+        return np.argsort(np.random.default_rng(self.audit_seed).random(len(self)))
+
+    @cached_property
     def audit_order(self) -> Integers:
-        """The usable rows not trained on, in a random order that is fixed for the project as it grows."""
-        order = np.argsort(np.random.default_rng(self.audit_seed).random(len(self)))
-        return order[(self.usable & (self.training[1] == UNLABELLED))[order]]
+        """The usable rows that are not trained on, in the random order."""
+        return self.random_order[(self.usable & (self.training[1] == UNLABELLED))[self.random_order]]
 
     @cached_property
     def audit_is_fair(self) -> bool:

@@ -48,7 +48,8 @@ class Answers:
         """Current answers, newest first, of one kind or class, or whose item holds a text; older than an event."""
         found = self._database.run(
             f"""{_SELECT} WHERE {_NEWEST} AND answer != 'none' AND answer = coalesce(:kind, answer)
-            AND (:class IS NULL OR coalesce(merged_into, classes.id) = :class) AND (:before IS NULL OR events.id < :before)
+            AND (:class IS NULL OR coalesce(merged_into, classes.id) = :class)
+            AND (:before IS NULL OR events.id < :before)
             AND (:text = '' OR instr((SELECT searchable FROM contents WHERE row = events.row), :text))
             ORDER BY events.id DESC LIMIT :most""",
             {"kind": kind, "class": class_id, "text": fold(text), "before": before, "most": most},
@@ -62,17 +63,21 @@ class Answers:
     def last_event(self) -> int:
         return self._database.value("SELECT max(id) FROM events") or 0
 
-    def record(self, answers: Iterable[tuple[int, Kind, int | None]], reason: Reason) -> int:
-        """Store (row, kind, class id) triples, and return the last event's id. An offer's own reason comes first."""
+    def record(
+        self, answers: Iterable[tuple[int, Kind, int | None]], reason: Reason, request: str | None = None
+    ) -> int:
+        """Store (row, kind, class id) triples, and return the last event's id.
+
+        A row that was handed out keeps the reason for that. A `request` that is sent again is stored once.
+        """
         with self._database.transaction():
+            if earlier := self._database.value("SELECT id FROM events WHERE request = ?", [request]):
+                return int(earlier)
             self._database.run_many(
-                """INSERT INTO events (row, answer, classes, reason) VALUES (:row, :kind, :classes, coalesce(
-                    (SELECT reason FROM offers WHERE row = :row AND (reason = 'audit' OR :reason = 'imported')), :reason
+                """INSERT INTO events (row, answer, classes, request, reason) VALUES (?1, ?2, ?3, ?4, coalesce(
+                    (SELECT reason FROM offers WHERE row = ?1 AND (reason = 'audit' OR ?5 = 'imported')), ?5
                 ))""",
-                (
-                    {"row": row, "kind": kind, "classes": json.dumps([class_id] if class_id else []), "reason": reason}
-                    for row, kind, class_id in answers
-                ),
+                ((row, kind, json.dumps([class_] if class_ else []), request, reason) for row, kind, class_ in answers),
             )
             return self.last_event()
 

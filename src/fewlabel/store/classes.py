@@ -5,6 +5,8 @@ from fewlabel.core.messages import listed, quoted
 from fewlabel.core.names import LONGEST_CLASS_NAME, MOST_CLASSES, fold, tidy
 from fewlabel.store.database import Database
 
+KEYS = "1234567890"
+
 
 class Classes:
     def __init__(self, database: Database) -> None:
@@ -13,6 +15,10 @@ class Classes:
     def names(self) -> dict[int, str]:
         """The classes in use, by id, oldest first."""
         return dict(self._database.run("SELECT id, name FROM classes WHERE merged_into IS NULL ORDER BY id"))
+
+    def keys(self) -> dict[int, str]:
+        """The labelling page's keys. A class keeps its key for good, and a merged class's key is not used again."""
+        return dict(self._database.run("SELECT id, key FROM classes WHERE key IS NOT NULL"))
 
     def successors(self) -> dict[int, int]:
         """For every id there has been, the class that stands for it now."""
@@ -36,7 +42,12 @@ class Classes:
                 return existing
             if len(self.names()) >= MOST_CLASSES:
                 raise InputError(f"A project holds at most {MOST_CLASSES:,} classes; merge some first.")
-            created: int = self._database.value("INSERT INTO classes (name) VALUES (?) RETURNING id", [name])
+            free = [key for key in KEYS if key not in self.keys().values()]
+            # A class called 7 gets the key 7 or none: any other digit would mislead.
+            key = next((key for key in free if key == name or not name.isdecimal()), None)
+            created: int = self._database.value(
+                "INSERT INTO classes (name, key) VALUES (?, ?) RETURNING id", [name, key]
+            )
             self._point(name, created)
             return created
 

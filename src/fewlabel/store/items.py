@@ -65,10 +65,11 @@ class Items:
     def cells(self, rows: Iterable[int]) -> list[str]:
         return [cells for (cells,) in self._in_order("cells", rows)]
 
-    def search(self, text: str, most: int) -> list[int]:
+    def search(self, text: str, most: int, after: int = -1) -> list[int]:
         """A scan, not a word or trigram index: those cannot find a two-syllable Korean word inside another."""
         return self._database.column(
-            "SELECT row FROM contents WHERE instr(searchable, ?) ORDER BY row LIMIT ?", [fold(text), most]
+            "SELECT row FROM contents WHERE row > ? AND instr(searchable, ?) ORDER BY row LIMIT ?",
+            [after, fold(text), most],
         )
 
     def image(self, row: int, column: str) -> bytes | None:

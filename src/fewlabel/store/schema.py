@@ -32,6 +32,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY,
             task TEXT NOT NULL DEFAULT 'label',
             name TEXT NOT NULL,
+            key TEXT,
             merged_into INTEGER REFERENCES classes
         )""",
         """CREATE TABLE spellings (
@@ -49,6 +50,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             classes TEXT NOT NULL,
             reason TEXT NOT NULL,
             undoes INTEGER REFERENCES events,
+            request TEXT UNIQUE,
             time TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
         )""",
         "CREATE INDEX events_by_row ON events (row, id)",

@@ -1,0 +1,1 @@
+"""The labelling page: a local server around a `Project`, and static files."""
