@@ -51,10 +51,9 @@ def test_class_sizes_are_not_taken_to_be_equal():
 
 def test_the_graph_is_trusted_only_when_classes_follow_it():
     points, codes = unit_blobs(1500, 3, 60, apart=8)
-    across = (points @ np.random.default_rng(1).normal(size=60) > 0).astype(int)
-    assert study_of(points, hide(codes, 20)).agreement > 0.95
-    across = np.where(codes == 0, across, np.random.default_rng(2).integers(2, size=1500))
-    assert study_of(points, hide(across, 40)).agreement < 0.6
+    unrelated = np.random.default_rng(2).integers(2, size=1500)
+    assert study_of(points, hide(codes, 20)).graph_trust > 0.9
+    assert study_of(points, hide(unrelated, 40)).graph_trust < 0.1
 
 
 def test_classes_that_no_line_separates():
@@ -81,7 +80,7 @@ def test_joined_encoders_are_found_and_weighed_by_the_labels():
 
 
 def test_class_names_count_only_if_they_mean_something():
-    points, codes = unit_blobs(1200, 12, 60, apart=3.5)
+    points, codes = unit_blobs(1200, 12, 200, apart=3.5)
     names = np.array([points[codes == code].mean(axis=0) for code in range(12)])
     plain, helped, misled = (
         study_of(points, hide(codes, 1), each) for each in (None, names, np.roll(names, 1, axis=0))
@@ -116,6 +115,5 @@ def test_the_discriminant_is_linear_discriminant_analysis():
     means = members.T @ points / sizes[:, None]
     within = np.cov(points.T, bias=True) - 0.9 * (means.T * sizes / sizes.sum()) @ means + 0.0075 * np.eye(6)
     weights = np.linalg.solve(within, means.T)
-    np.testing.assert_allclose(
-        discriminant(points, variances, members), points @ weights - np.diag(means @ weights) / 2, atol=1e-3
-    )
+    expected = points @ weights - np.diag(means @ weights) / 2 + 0.7 * np.log(sizes)
+    np.testing.assert_allclose(discriminant(points, variances, members), expected, atol=1e-3)

@@ -29,7 +29,7 @@ def read_tasks(
     encoders: Sequence[str] = (),
     encoding: str | None = None,
 ) -> dict[int, Task]:
-    """For each seed a random four fifths of the labelled rows as the pool, and `test` or the other fifth to score on."""
+    """For each seed, a random four fifths of the labelled rows as the pool; `test` or the rest to score on."""
     label = label or "label"
     tables = [read_table(path, encoding, [*inputs, label]) for path in (data, test) if path]
     labels = [read_labels(table, table.require(label)) for table in tables]

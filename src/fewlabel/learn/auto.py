@@ -18,9 +18,8 @@ STUDENT_RIDGE = 0.0015  # of a total variance of 1
 SAMPLING_RIDGE = 3.0  # over the number of rows: a small pool knows its minor axes poorly
 LABEL_WEIGHT = 5  # of a labelled row against a guessed one
 VOTING_ROUNDS = 8
-CENTRING = 0.2
-PRIOR = 0.0
-SUPPORT = 0.0
+PRIOR = 0.7  # how far the class sizes that the student finds count as its prior
+CENTRING = 0.4
 FACTOR_DOUBT = 0.4
 
 
@@ -87,6 +86,12 @@ class Study:
     def as_guess(self, scores: Floats, sharpness: float = 1.0) -> Floats:
         return softmax(standardised(scores) * (self.sharpness * sharpness)) - 1 / self.problem.classes
 
+    def beyond_chance(self, scores: Floats, doubt: float = 0.0) -> float:
+        """How well scores agree with the labels, from 0 to 1 (Cohen's kappa), once `doubt` is taken off their accuracy."""
+        guessed, given = scores[self.rows].argmax(axis=1), self.problem.codes[self.rows]
+        chance = np.bincount(given)[guessed].mean() / len(given)
+        return max(float(((guessed == given).mean() - doubt - chance) / (1 - chance + 1e-6)), 0.0)
+
     @cached_property
     def from_names(self) -> tuple[Floats, float]:
         """A guess from the class names alone, scaled by how clearly it beats chance on the labels; and that scale."""
@@ -97,11 +102,9 @@ class Study:
         directions = space(names)
         likeness = self.geometry.points @ unit(directions - directions.mean(axis=0)).T
         guess = self.as_guess(likeness + self.geometry.walk @ likeness, 2)
-        guessed, given = guess[self.rows].argmax(axis=1), self.problem.codes[self.rows]
-        chance = (np.bincount(given)[guessed]).mean() / len(given)
-        surely_right = (guessed == given).mean() - 1 / len(given) ** 0.5  # at least two standard errors under
-        trust = float(np.clip((surely_right - chance) / (1 - chance + 1e-6), 0, 0.6))
-        trust /= 1 + (len(given) / self.problem.classes / 3) ** 2  # a few labels a class say more than its name
+        labels = len(self.rows)
+        trust = min(self.beyond_chance(guess, doubt=labels**-0.5), 0.6)  # that is two standard errors or more
+        trust /= 1 + (labels / self.problem.classes / 3) ** 2  # a few labels a class say more than its name
         return trust * guess, trust
 
     @cached_property
@@ -128,17 +131,21 @@ class Study:
         return float(np.clip((same - chance) / (1 - chance + 1e-6), 0, 1))
 
     @cached_property
-    def voted(self) -> Floats:
-        """Scores after neighbours have voted, which counts only as far as classes follow the graph."""
-        votes = self.taught
+    def votes(self) -> Floats:
+        """What each row's neighbours say of it, after their own neighbours have had their say."""
+        votes = np.zeros_like(self.taught)
         for _ in range(VOTING_ROUNDS):
-            votes = standardised(self.geometry.walk @ self.as_guess(votes, 2)) + 0.3 * self.taught
-        guessed, given = (votes - 0.3 * self.taught)[self.rows].argmax(axis=1), self.problem.codes[self.rows]
-        chance = (np.bincount(given)[guessed]).mean() / len(given)
-        support = max(float(((guessed == given).mean() - chance) / (1 - chance + 1e-6)), 0)
-        return standardised(
-            self.taught + 1.5 * (1 + SUPPORT / 3) * self.agreement**4 * support**SUPPORT * standardised(votes)
-        )
+            votes = standardised(self.geometry.walk @ self.as_guess(votes + 0.3 * self.taught, 2))
+        return votes
+
+    @cached_property
+    def graph_trust(self) -> float:
+        """High only if neighbours share their class, and their votes match the labels."""
+        return self.agreement**4 * self.beyond_chance(self.votes) ** 2
+
+    @cached_property
+    def voted(self) -> Floats:
+        return standardised(self.taught + 2 * self.graph_trust * self.votes)
 
     @cached_property
     def held_out(self) -> Floats:
@@ -163,8 +170,8 @@ class Study:
 
     @property
     def choices(self) -> str:
-        graph = "trusts" if self.agreement > 0.75 else "partly trusts" if self.agreement > 0.5 else "hardly trusts"
-        said = f"kernel regression and self-training; {graph} the neighbour graph ({self.agreement:.0%} agreement)"
+        trusts = "trusts" if self.graph_trust > 0.3 else "partly trusts" if self.graph_trust > 0.1 else "hardly trusts"
+        said = f"kernel regression and self-training; {trusts} the neighbour graph"
         if len(self.geometry.shares) > 1:
             said += f"; weighs the views {' / '.join(f'{share:.0%}' for share in self.geometry.shares)}"
         if self.problem.name_vectors is not None:
@@ -173,7 +180,7 @@ class Study:
 
 
 def discriminant(points: Floats, variances: Floats, members: Floats) -> Floats:
-    """Linear discriminant scores for soft memberships, with no class prior.
+    """Linear discriminant scores for soft memberships.
 
     The covariance within classes is the pool's, which is diagonal here, less (90% of) that between the class means;
     so by Woodbury's identity only a classes x classes system needs solving.

@@ -12,33 +12,29 @@ from fewlabel.picking.herding import cover, narrowing_sigma
 from fewlabel.picking.pool import Pool
 
 SIGMA = 0.5
-NARROW = 0
-SHARP = 1.0
-MAXP = 2
 SETTLING_ROUNDS = 3
-FLOOR = 0.05  # the weight of a row that the model is sure of: a class not found yet may be hiding there
+HIGHEST_POWER = 4
+FLOOR = 0.03  # the weight of a row that the model is sure of: a class not found yet may be hiding there
 
 
 def auto(pool: Pool, count: int) -> Integers:
     """Cover the pool, more and more where the model is unsure; then move each pick to the middle of what it covers."""
     points, typical = pool.geometry()
-    weights = pool.weights
+    pool, weights = replace(pool, vectors=points), pool.weights
     if (probabilities := pool.probabilities()) is not None:
         # Uncertainty counts in full at about 4 labels a class; later with many classes, as some are yet to be found.
-        power = min(len(pool.labelled) / (3 * pool.classes**1.25), MAXP)
-        weights = weights * (
-            (1 - margins(probabilities**SHARP / (probabilities**SHARP).sum(axis=1, keepdims=True))) ** power + FLOOR
-        )
-    pool = replace(pool, vectors=points)
-    picks = cover(pool, count, gaussian(min(SIGMA, NARROW * narrowing_sigma(pool)) if NARROW else SIGMA), weights)
+        power = min(len(pool.labelled) / (3 * pool.classes**1.25), HIGHEST_POWER)
+        doubt = (1 - margins(probabilities)) ** power
+        weights = weights * (doubt + FLOOR / max(power, 1) ** 2)
+    picks = cover(pool, count, gaussian(min(SIGMA, narrowing_sigma(pool))), weights)
     for _ in range(SETTLING_ROUNDS if len(picks) else 0):
-        picks = _settled(picks, pool, points, typical, weights)
+        picks = _settled(picks, pool, typical, weights)
     return picks
 
 
-def _settled(picks: Integers, pool: Pool, points: Floats, typical: Floats, weights: Floats) -> Integers:
+def _settled(picks: Integers, pool: Pool, typical: Floats, weights: Floats) -> Integers:
     """One step of k-medoids: greedy picks tend to lie between clusters, where a label says least about either."""
-    cells = nearest(points, points[np.concatenate([picks, pool.labelled])])[0]
+    cells = nearest(pool.vectors, pool.vectors[np.concatenate([picks, pool.labelled])])[0]
     cells[picks] = np.arange(len(picks))
     membership = sparse.csr_array((weights.astype(np.float32), (cells, np.arange(len(cells)))))[: len(picks)]
     means = membership @ typical / membership.sum(axis=1)[:, None]
