@@ -144,6 +144,14 @@ def test_images_in_any_form_agree_with_transformers():
         assert fewlabel.embed(items)[0] @ theirs / np.linalg.norm(theirs) > 0.995
 
 
+def test_a_model_of_images_takes_paths_and_refuses_texts():
+    model = Classifier().fit([shape(kind, 1) for kind in ("disc", "stripes")], ["disc", "stripes"])
+    shape("stripes", 2).save("new.png")
+    assert model.predict(["new.png"]).tolist() == ["stripes"]
+    with pytest.raises(fewlabel.InputError, match="not a readable image"):
+        model.predict(TEXTS[:2])
+
+
 def test_an_empty_text_is_named_and_keeps_its_place():
     with pytest.warns(UserWarning, match="row 1: empty"):
         assert sorted(fewlabel.select([TEXTS[0], " ", TEXTS[1]], 3, encoder=SMALL_ENCODER)) == [0, 2]

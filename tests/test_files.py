@@ -44,6 +44,7 @@ def read(content, name="data.csv", **options):
         'name, note, size,\nAda, "one, two; three", 1,\n\n  \nNA,"two\nlines",,\nnull,None,-1,\n,,,\n',
         "Monthly export\n\n" + CLEAN,
         "Exported by:,someone,\nDate:,today,\n,,\n" + CLEAN,
+        CLEAN.replace("size\n", "size\n,,kg\n"),
         CLEAN + "Total,,0\n",
     ],
 )

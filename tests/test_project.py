@@ -105,7 +105,7 @@ def test_a_batch_survives_a_spreadsheet():
     expected = ["spam", "배송", "spam", "배송", "spam", "-1", None, "NA"]
     assert [project.labels().get(id_) for id_ in ids] == expected
     project.train()
-    assert project.predict()["id"].to_list() == ids
+    assert project.predict()["id"].to_list() == project.predict("pool.csv")["id"].to_list() == ids
 
 
 def test_an_id_that_a_spreadsheet_made_ambiguous_is_refused():
@@ -150,6 +150,13 @@ def test_another_projects_batch_is_refused():
     )
     with pytest.raises(FewlabelError, match="project that it came from"):
         ours.import_labels(theirs.pick(5).with_columns(label=pl.lit("x")))
+
+
+def test_a_batch_whose_id_column_was_sorted_alone_is_refused(project):
+    batch = project.pick(8).with_columns(label=pl.lit("red"))
+    with pytest.raises(FewlabelError, match="rows kept whole"):
+        project.import_labels(batch.with_columns(pl.col("id").reverse()))
+    assert project.import_labels(batch.with_columns(pl.col("a", "b").cast(pl.Float64).round(2))) == 8
 
 
 def test_picking_does_not_overwrite_labels_or_other_files(project):
@@ -211,6 +218,9 @@ def test_adding_refits_a_tables_categories_and_the_old_model_still_predicts():
     )
     project.train()
     assert project.add({"ID": ["b", "c"], "Colour": ["blue", "green"], "size": [9, 8]}) == 1
+    project.undo()
+    assert project.add({"id": ["b"], "colour": ["blue"], "size": [9], "label": ["y"]}) == 0
+    assert project.labels() == {"a": "x", "b": "y"}
     assert project.workspace.stored_vectors(3).shape == (3, 4)
     assert project.predict()["prediction"].to_list() == ["x", "y", "y"]
     with pytest.raises(FewlabelError, match="another item has the id 'a'"):

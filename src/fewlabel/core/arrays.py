@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 UNLABELLED = -1
 BLOCK_ENTRIES = 4_000_000  # 16 MB of float32: large enough for BLAS, small enough for the processor's cache
 LARGEST_VALUE = 1e15  # squared distances must fit in float32
+_parallel = Lock()
 
 
 def as_vectors(values: Any, source: str = "X") -> Floats:
@@ -53,12 +55,16 @@ def _blas() -> ThreadpoolController:
 
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """Results in order. Each thread runs its own BLAS calls, so the steps between them use every core too."""
-    if len(jobs) < 2:
+    # The limit on BLAS is the whole process's, so only one caller at a time may set it.
+    if len(jobs) < 2 or not _parallel.acquire(blocking=False):
         yield from map(work, jobs)
         return
-    threads = max((library["num_threads"] for library in _blas().info()), default=os.cpu_count())
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, jobs)
+    try:
+        threads = max((library["num_threads"] for library in _blas().info()), default=os.cpu_count())
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, jobs)
+    finally:
+        _parallel.release()
 
 
 def squared_lengths(vectors: Floats) -> Floats:

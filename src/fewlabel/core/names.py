@@ -5,14 +5,16 @@ import unicodedata
 
 MOST_CLASSES = 1000
 LONGEST_CLASS_NAME = 200
+INVISIBLE = dict.fromkeys((0x0000, 0x200B, 0xFEFF))
 
 
 def tidy(name: str) -> str:
     """The name as it is shown: composed characters, single spaces, and 3 for a data frame's 3.0."""
-    spaced = " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").replace("\ufeff", "").split())
+    spaced = " ".join(unicodedata.normalize("NFC", name).translate(INVISIBLE).split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", spaced)
 
 
 def fold(name: str) -> str:
-    """The name as it is compared: letter case and character width do not matter either."""
-    return tidy(unicodedata.normalize("NFKC", name)).casefold()
+    """The name as it is compared: letter case, character width and a closing full stop do not matter either."""
+    folded = tidy(unicodedata.normalize("NFKC", name)).casefold()
+    return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded

@@ -18,7 +18,7 @@ Kind = Literal["text", "image", "vector", "number", "date", "category", "id", "e
 
 SAMPLE_CELLS = 2000
 MOSTLY = 0.8
-ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid|key)|index|idx|no\.?|row|#|unnamed.*|__index_level_\d+__|.*번호|순번")
+ID_NAME = re.compile(r"(.*[\W_])?(id|uuid|guid|key)|index|idx|no|row|#|unnamed.*|__index_level_\d+__|.*번호|순번")
 TEXT_NAME = re.compile(r"text|message|sentence|review|comment|body|content|subject|query|본문|내용|문장|리뷰|제목")
 # Chinese, Japanese and Thai put no spaces between words; a Korean word between spaces carries its particles.
 WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{Thai}{1,5}|\p{Hangul}{1,4}|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"

@@ -19,6 +19,7 @@ HEADER_DEPTH = 30
 SAMPLE_ROWS = 200
 USUAL_NAMES = frozenset({"id", "label", "text", "image"})
 TOTALS = frozenset({"total", "totals", "grand total", "sum", "합계", "총계"})
+UNIT = re.compile(r"[(\[].{1,12}[)\]]|[$€£₩¥%]|°[CF]|[kcm]?[gml]|m?s|min|h|years|USD|EUR|KRW|원|개|명")
 NUMBER = re.compile(r"\s*[-+]?\d[\d.,\s]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
@@ -63,6 +64,9 @@ def table_from_grid(grid: Sequence[Row], path: Path, expected: Collection[str]) 
     if start:
         log.info(f"{path}: row {header_line} is the header; the rows above it are left out.")
     rows, lines = rows[start + 1 :], lines[start + 1 :]
+    if len(rows) > 1 and _is_units(rows[0], rows[1]):
+        log.info(f"{path}: row {lines.pop(0)} holds units and is left out.")
+        rows.pop(0)
     if rows and _is_totals(rows[-1]):
         log.info(f"{path}: row {lines.pop()} holds totals and is left out.")
         rows.pop()
@@ -90,6 +94,12 @@ def _check_header(header: Row, where: str) -> None:
     counting = len(steps) == 1 and min(steps) > 0  # 0, 1, 2 or 2019, 2020, 2021 are names
     if 2 * len(numbers) > len(names) and not counting:
         raise InputError(f"{where}: this looks like data, not column names; add a header row above it.")
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    """Nothing but units, at least one of them above a number."""
+    above_numbers = (position < len(below) and NUMBER.fullmatch(below[position]) for position in filled(row))
+    return all(UNIT.fullmatch(row[position].strip()) for position in filled(row)) and any(above_numbers)
 
 
 def _is_totals(row: Row) -> bool:

@@ -15,10 +15,10 @@ from fewlabel.data.table import Table, blank_to_null, cell_text, text_column
 
 def is_vectors(items: Any) -> bool:
     """Whether these are rows of bare numbers, which need no encoder. A frame's named columns make it a table."""
-    if hasattr(items, "columns") or isinstance(items, str | bytes | PathLike | Mapping):
-        return False
     if hasattr(items, "toarray"):  # sparse
         return True
+    if hasattr(items, "columns") or isinstance(items, str | bytes | PathLike | Mapping):
+        return False
     if isinstance(items, list | tuple):
         return len(items) > 0 and all(np.ndim(item) == 1 and is_vectors(np.asarray([item])) for item in items[:100])
     array = items if hasattr(items, "dtype") and hasattr(items, "ndim") else np.asarray(items)

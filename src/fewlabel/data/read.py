@@ -100,7 +100,9 @@ def _worksheet(path: Path) -> list[list[str]]:
                 raise InputError(f"{path} unpacks to over {LARGEST_WORKBOOK >> 30} GB; save it as CSV or Parquet.")
         with CalamineWorkbook.from_path(path) as workbook:
             names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
+            sheets = [
+                sheet for name in names if (sheet := workbook.get_sheet_by_name(name, load_merged_cells=False)).height
+            ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable workbook ({error}); save it again as .xlsx.") from None
     if not sheets:

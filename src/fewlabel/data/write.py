@@ -6,12 +6,14 @@ import polars as pl
 
 from fewlabel.core.errors import FewlabelError, InputError
 from fewlabel.core.files import replacing
+from fewlabel.core.messages import log
 from fewlabel.data.delimited import guard_formulas
 from fewlabel.data.table import as_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 WORKSHEET_ROWS = 1_048_575  # below the header
 WORKSHEET_COLUMNS = 16_384
+WORKSHEET_CELL = 32_767
 
 
 def check_writable(path: Path) -> None:
@@ -67,6 +69,8 @@ def _write_workbook(frame: pl.DataFrame, draft: Path, path: Path) -> None:
                 if column.dtype == pl.String:
                     write = sheet.write_string
                     longest = max(column.str.len_chars().fill_null(0), default=0)
+                    if longest > WORKSHEET_CELL:
+                        log.warning(f"{path}: a cell holds {WORKSHEET_CELL:,} characters; longer ones are cut short.")
                     sheet.set_column(position, position, min(max(longest + 2, 16), 80), text)
                 for row, value in enumerate(column, 1):
                     if value is not None:

@@ -105,7 +105,9 @@ class Encoder:
         frame = table.frame
         bare = [name for name in frame.columns if name != "label"]
         # A list, a text file, a folder or an array has no column names of its own, but is named for its kind.
-        if list(set(self.inputs.values())) == bare and not any(map(table.find, self.inputs)):
+        kinds = list(set(self.inputs.values()))
+        fits = bare == kinds or (bare, kinds) == (["text"], ["image"])  # a list of paths
+        if fits and not any(map(table.find, self.inputs)):
             first, *others = self.inputs
             frame = frame.rename({bare[0]: first}).with_columns(pl.lit(None, pl.String).alias(name) for name in others)
         table = replace(table, frame=frame)
@@ -131,6 +133,8 @@ class Encoder:
                 encoded, unreadable = part.encode(table.rows(slice(chunk.start, chunk.stop)))
                 block[chunk.start : chunk.stop] = encoded * self.scale
                 problems |= {chunk[position]: why for position, why in unreadable.items()}
+        if len(problems) == len(table):
+            raise InputError(f"{table.where(0)}: {problems[0]}, and no other row is either; check the paths.")
         return vectors, problems | self.empty_rows(table)
 
     def encode_names(self, names: Iterable[object]) -> Floats | None:

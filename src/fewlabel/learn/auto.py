@@ -87,7 +87,7 @@ class Study:
         return softmax(standardised(scores) * (self.sharpness * sharpness)) - 1 / self.problem.classes
 
     def beyond_chance(self, scores: Floats, doubt: float = 0.0) -> float:
-        """How well scores agree with the labels, from 0 to 1 (Cohen's kappa), once `doubt` is taken off their accuracy."""
+        """How well scores agree with the labels, from 0 to 1 (Cohen's kappa), with `doubt` off their accuracy."""
         guessed, given = scores[self.rows].argmax(axis=1), self.problem.codes[self.rows]
         chance = np.bincount(given)[guessed].mean() / len(given)
         return max(float(((guessed == given).mean() - doubt - chance) / (1 - chance + 1e-6)), 0.0)

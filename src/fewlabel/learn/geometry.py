@@ -57,7 +57,7 @@ class Geometry:
     def for_learning(self) -> tuple[Floats, Floats]:
         """The points with their main axes stretched, as classes tend to lie along those; and the points smoothed."""
         variances = self.space.variances
-        return self._standard(self.points * np.sqrt(variances + variances.mean() / 10)), self.smoothed(8)
+        return self._standard(self.points * np.sqrt(variances + variances.mean() / 10)), self.smoothed(16)
 
     @cached_property
     def for_picking(self) -> tuple[Floats, Floats]:

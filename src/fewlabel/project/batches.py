@@ -73,8 +73,8 @@ def check_nothing_to_lose(workspace: Workspace, path: Path) -> None:
 def read_batch(workspace: Workspace, table: Table) -> dict[int, str]:
     """The class name for each of the project's rows that the table labels."""
     layout = workspace.layout
-    id_column = table.find("id") or table.require(layout["id"] or "id")
-    label_column = table.find("label") or table.require(layout["label"] or "label")
+    id_column = table.find(layout["id"] or "id") or table.require("id")
+    label_column = table.find(layout["label"] or "label") or table.require("label")
     labels = read_labels(table, label_column, workspace.classes.names().values())
     ids = as_text(table.frame[id_column]).str.strip_chars()
     matcher = IdMatcher(workspace, table, ids.drop_nulls().to_list())

@@ -7,16 +7,18 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from difflib import SequenceMatcher
 
-import polars as pl
+import numpy as np
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import quoted
 from fewlabel.core.names import fold
 from fewlabel.data.table import Table, as_text
+from fewlabel.data.values import read_numbers
 from fewlabel.project.vectors import cells_of
 from fewlabel.project.workspace import Workspace
 
 NUMBER = re.compile(r"[-+]?[0-9]{1,40}([.,][0-9]{1,40})?([eE][-+]?[0-9]{1,3})?")
+COMPARED = ("text", "category", "number")
 
 
 class IdMatcher:
@@ -34,7 +36,8 @@ class IdMatcher:
                 self.by_value[value].append(row)
         self.values = sorted(self.by_value)
         inputs = workspace.layout["inputs"]
-        self.columns = [name for name in inputs if inputs[name] in ("text", "category") and table.find(name)]
+        # Spreadsheets rewrite dates, and an image's path depends on where the batch was saved.
+        self.columns = {name: kind for name, kind in inputs.items() if kind in COMPARED and table.find(name)}
 
     def row_for(self, id_: str | None, line: int) -> int:
         if id_ is None:
@@ -74,18 +77,25 @@ class IdMatcher:
                 )
 
     def _likeness(self, lines: Sequence[int], rows: Sequence[int]) -> list[float]:
-        theirs = pl.DataFrame(
-            [as_text(self.table.frame[self.table.require(name)].gather(list(lines))) for name in self.columns]
-        )
-        ours = cells_of(self.workspace, rows, self.columns)
-        likeness = []
-        for mine, other in zip(ours.iter_rows(), theirs.iter_rows(), strict=True):
-            a, b = (fold(" ".join(filter(None, cells)))[:500] for cells in (mine, other))
-            # A cell that was emptied, or saved in an encoding that lacks its letters, says nothing.
-            likeness.append(
-                1.0 if a == b else SequenceMatcher(None, a, b, False).ratio() * 0.99 if b.strip("? ") else 0.9
-            )
-        return likeness
+        """How like each item's input the file's is, from 0 to 1."""
+        shares = []
+        for ours in cells_of(self.workspace, rows, list(self.columns)):
+            theirs = as_text(self.table.frame[self.table.require(ours.name)].gather(list(lines)))
+            if self.columns[ours.name] == "number":
+                stored, found = (read_numbers(cells).values.to_numpy() for cells in (ours, theirs))
+                close = np.isclose(stored, found, rtol=0.01, atol=0.005) | np.isnan(found)  # as a sheet rounds them
+                shares.append(np.where(stored == found, 1, 0.9 * close))
+            else:
+                shares.append(np.array(list(map(_text_likeness, ours, theirs))))
+        return np.mean(shares, axis=0).tolist()
+
+
+def _text_likeness(stored: str | None, found: str | None) -> float:
+    stored, found = fold(stored or "")[:500], fold(found or "")[:500]
+    if stored == found:
+        return 1.0
+    # A cell that was emptied, or saved in an encoding that lacks its letters, says nothing.
+    return 0.99 * SequenceMatcher(None, stored, found, False).ratio() if found.strip("? ") else 0.9
 
 
 def _number(id_: str) -> Decimal | None:

@@ -10,6 +10,7 @@ import polars as pl
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, one_hot
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
+from fewlabel.core.names import fold
 from fewlabel.core.working import Rows
 from fewlabel.data.table import Table, beside, text_column
 from fewlabel.encode.encoder import describe_problems
@@ -77,7 +78,7 @@ def predict_pool(workspace: Workspace, state: Snapshot, model: Model) -> pl.Data
     frame = cells_of(workspace, rows, layout["columns"])
     labels = text_column(layout["label"] or "label", map(state.names.get, state.class_ids.tolist()))
     frame = frame.with_columns(labels) if layout["label"] in frame.columns else beside(frame, labels)
-    if layout["id"] is None or layout["id"].casefold() != "id":
+    if layout["id"] is None or fold(layout["id"]) != "id":
         frame = beside(frame, text_column("id", workspace.items.ids(rows)), first=True)
     else:
         frame = frame.rename({layout["id"]: "id"})
@@ -91,7 +92,10 @@ def predict_table(workspace: Workspace, state: Snapshot, model: Model, table: Ta
     if problems:
         log.warning(describe_problems(problems, table.where))
         ids[list(problems)] = UNLABELLED
-    return _with_predictions(table.frame, state, ids, confidence)
+    frame, id_column = table.frame, table.find(workspace.layout["id"] or "id")
+    if id_column and fold(id_column) != "id":
+        frame = beside(frame, frame[id_column].alias("id"), first=True)
+    return _with_predictions(frame, state, ids, confidence)
 
 
 def _with_predictions(frame: pl.DataFrame, state: Snapshot, ids: Integers, confidence: Floats) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,19 @@ SUGGESTIONS = 3
 EXCERPT = 300
 
 
+class Hold(NamedTuple):
+    """The rows that a tab is showing or will show next."""
+
+    since: float
+    audit: bool
+    rows: list[int]
+
+
 class Desk:
     def __init__(self, learner: Learner) -> None:
         self.learner, self.workspace = learner, learner.workspace
-        self._held: dict[str, tuple[float, list[int]]] = {}
+        self._held: dict[str, Hold] = {}
+        learner.in_hand = lambda: [row for hold in self._held.copy().values() if not hold.audit for row in hold.rows]
 
     def snapshot(self) -> Snapshot:
         return self.workspace.snapshot(len(self.learner.vectors))
@@ -33,7 +42,7 @@ class Desk:
     ) -> list[int]:
         """A tab's queue, to follow the item that it is showing. Other tabs get other items while there are any."""
         now = time.monotonic()
-        self._held = {name: held for name, held in self._held.copy().items() if now - held[0] < HOLD_SECONDS}
+        self._held = {name: held for name, held in self._held.copy().items() if now - held.since < HOLD_SECONDS}
         own = [row for row in (*unsaved, showing) if row is not None and 0 <= row < len(state)]
         if audit:
             closed = state.mask([*state.answers, *own])
@@ -48,9 +57,9 @@ class Desk:
             put_off = state.put_off
         wanted += [row for row in put_off if row not in own]
         distinct = list(dict.fromkeys(wanted))
-        others = {row for name, (_, rows) in self._held.items() if name != tab for row in rows}
+        others = {row for name, held in self._held.copy().items() if name != tab for row in held.rows}
         rows = ([row for row in distinct if row not in others] or distinct)[:QUEUE]
-        self._held[tab] = now, own + rows[:3]
+        self._held[tab] = Hold(now, audit, own + rows[:2])
         return rows
 
     def items(
@@ -79,6 +88,7 @@ class Desk:
                     "id": id_,
                     "fields": fields,
                     "audit": audit or row in state.audit,
+                    "picked": row in self.learner.picks or row in state.waiting,
                     "suggestions": [] if hidden[row] else suggested,
                     "answer": answer and {"event": answer.event, "kind": answer.kind, "class": answer.class_id},
                 }

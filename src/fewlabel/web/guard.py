@@ -4,8 +4,8 @@ import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from fastapi import Request
+from fastapi.responses import JSONResponse, RedirectResponse, Response
 
 LARGEST_REQUEST = 65_536
 HEADERS = {

@@ -1,6 +1,7 @@
 """Picking and training behind the page, so that the user never waits for either."""
 
 import threading
+from collections.abc import Callable
 
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
@@ -9,6 +10,7 @@ from fewlabel.project import Project
 from fewlabel.project.picks import fresh_picks
 from fewlabel.project.training import train
 from fewlabel.project.vectors import pool_vectors
+from fewlabel.project.workspace import Snapshot
 
 PICKS_AHEAD = 16
 POLL_SECONDS = 1.0  # the command line may be changing the project too
@@ -19,6 +21,7 @@ class Learner:
         self.workspace = project.workspace
         self.vectors = pool_vectors(self.workspace)
         self.picks: list[int] = []
+        self.in_hand: Callable[[], list[int]] = list  # the rows on screen or about to be
         self.model: Model | None = None
         self.working = False
         self.failure: str | None = None
@@ -28,7 +31,7 @@ class Learner:
 
     def start(self) -> None:
         """The first picks are ready before the page is."""
-        self.picks = fresh_picks(self.workspace, self.workspace.snapshot(len(self.vectors)), self.vectors, PICKS_AHEAD)
+        self._pick(self.workspace.snapshot(len(self.vectors)))
         self._thread.start()
 
     def stop(self) -> None:
@@ -56,6 +59,11 @@ class Learner:
                 return
             self._wake.wait(POLL_SECONDS)
 
+    def _pick(self, state: Snapshot) -> None:
+        """Rows that are about to be answered count as covered, or their neighbours would be picked to follow them."""
+        coming = [row for row in dict.fromkeys([*state.waiting, *self.in_hand()]) if row not in state.answers]
+        self.picks = coming + fresh_picks(self.workspace, state, self.vectors, PICKS_AHEAD, coming)
+
     def _catch_up(self, picking: bool) -> None:
         workspace = self.workspace
         saved = workspace.model_path.stat().st_mtime_ns if workspace.model_path.exists() else None
@@ -66,7 +74,7 @@ class Learner:
         self.vectors = vectors = pool_vectors(workspace)
         state = workspace.snapshot(len(vectors))
         if picking:
-            self.picks = fresh_picks(workspace, state, vectors, PICKS_AHEAD)
+            self._pick(state)
         model = Model.load(workspace.model_path) if saved else None
         if len(state.training[0]) == 0:
             model = None

@@ -33,7 +33,9 @@ function show(item) {
 }
 
 function showSuggestions() {
-  const suggested = (current?.suggestions ?? []).filter((each) => classById(each.class));
+  const suggested = (current?.suggestions ?? []).filter(
+    (each, rank) => classById(each.class) && (rank === 0 || each.probability >= 0.02),
+  );
   const buttons = suggested.map(({ class: id, probability }, rank) => {
     const share = el("small", {}, `${Math.round(100 * probability)}%`);
     return button(() => label(classById(id)), rank === 0 && el("kbd", {}, "Enter"), classById(id).name, share);
@@ -53,7 +55,9 @@ function reasonShown() {
   const now = current.answer ? ` Now: ${answerName(current.answer)}.` : "";
   if (current.audit) return `A random item that measures the model; ${counted(project.audited, "item")} so far.${now}`;
   const left = detour.length ? ` (${detour.length} more; Esc leaves them)` : "";
-  return (current.reason ? `Chosen by you${left}.` : "Picked to teach the model the most.") + now;
+  if (current.reason) return `Chosen by you${left}.${now}`;
+  if (current.answer) return `Shown again.${now}`;
+  return current.picked ? "Picked to teach the model the most." : "Taken at random while the next picks are made.";
 }
 
 function advance() {
@@ -159,7 +163,7 @@ function take({ queue: offered, showing: [shown] }) {
   preload([...detour, ...queue].slice(0, 4));
 }
 
-export function start() {
+export async function start() {
   picker.whenChosen(label);
   outbox.whenSaved(refresh);
   byId("undo").onclick = undo;
@@ -169,6 +173,6 @@ export function start() {
   byId("mode-audit").onclick = () => setAuditing(true);
   show(null);
   outbox.flush();
-  refresh();
   setInterval(refresh, POLL_MS);
+  await refresh();
 }

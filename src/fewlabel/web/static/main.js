@@ -41,5 +41,5 @@ function route() {
 }
 
 addEventListener("hashchange", route);
-desk.start();
+await desk.start();
 route();

@@ -45,7 +45,8 @@ export function chooseHighlighted() {
 
 function matching() {
   const typed = fold(field.value);
-  if (!typed) return project.classes;
+  const byName = (a, b) => a.name.localeCompare(b.name, undefined, { numeric: true });
+  if (!typed) return [...project.classes.filter(({ key }) => key), ...project.classes.filter(({ key }) => !key).sort(byName)];
   const rank = (name) => (name === typed ? 0 : name.startsWith(typed) ? 1 : 2);
   const found = project.classes
     .filter(({ name }) => typed.split(" ").every((word) => fold(name).includes(word)))
@@ -68,7 +69,7 @@ function optionElement(option, position) {
       : [
           el("kbd", {}, option.key ?? ""),
           dot(option.colour),
-          el("span", { className: "name" }, option.name),
+          el("span", { className: "name" }, ...option.name.split(/(?<=_)/).flatMap((part) => [part, el("wbr")])),
           el("small", {}, String(option.count)),
         ];
   const properties = { id: `option-${position}`, className: "option", role: "option" };
