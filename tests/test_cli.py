@@ -1,9 +1,7 @@
 import json
 import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +10,6 @@ from samples import SMALL_ENCODER, fill_in, read_csv, write_csv
 
 from fewlabel import Project, catalog
 from fewlabel.demo import MESSAGES
-
-ROOT = Path(__file__).parent.parent
 
 
 def test_the_loop(cli, truth):
@@ -125,15 +121,3 @@ def test_after_import_no_everyday_command_loads_torch():
         )
         assert ran.returncode == 0
         assert not re.search(rf"(?m)\| +{unwanted}$", ran.stderr), command
-
-
-def test_the_docs_use_only_commands_and_options_that_exist(cli):
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    lines = [
-        line for page in pages for line in re.findall(r"(?m)^fewlabel [a-z][^#\n]*", page.read_text(encoding="utf-8"))
-    ]
-    assert len(lines) > 20
-    for line in lines:
-        words = shlex.split(line.replace("[", "").replace("]", ""))[1:]
-        usage = cli(*words[: 2 if words[0] == "classes" else 1], "--help").out
-        assert all(word in usage for word in words if word.startswith("-")), line

@@ -71,7 +71,7 @@ METHODS = (
     pick("maxherding", "picking.herding:maxherding", "Greedy coverage with a Gaussian kernel.", "Bae et al. 2024"),
     pick("probcover", "picking.herding:probcover", "Greedy coverage with balls of one radius.", "Yehuda et al. 2022"),
     pick("uherding", "picking.herding:uherding", "MaxHerding weighted by uncertainty.", "Bae et al. 2025"),
-    pick("kernel-herding", "picking.representatives:kernel_herding", "Matches the pool's density.", "Chen et al. 2010"),
+    pick("kernel-herding", "picking.representatives:kernel_herding", "Matches the pool's density."),
     pick("kmedoids", "picking.representatives:kmedoids", "MaxHerding, improved by swaps.", "Bae et al. 2024"),
     pick("typiclust", "picking.representatives:typiclust", "The typical row of each cluster.", "Hacohen et al. 2022"),
     pick("coreset", "picking.baselines:coreset", "The row farthest from every label.", "Sener and Savarese 2018"),
@@ -87,7 +87,7 @@ METHODS = (
     learn("co-training", "learn.teaching:co_training", "Two views teach each other.", "Blum and Mitchell 1998"),
     learn("label-propagation", "learn.spreading:label_propagation", "Labels spread over a graph.", "Zhou et al. 2004"),
     learn("poisson", "learn.spreading:poisson", "Labels as sources on a graph.", "Calder et al. 2020"),
-    learn("em", "learn.mixture:em", "A Gaussian mixture tied to the classes.", "Nigam et al. 2000"),
+    learn("em", "learn.mixture:em", "A Gaussian mixture tied to the classes."),
     learn("tsvm", "learn.linear:tsvm", "A linear boundary through sparse regions.", "Joachims 1999"),
     learn("distillation", "learn.teaching:distillation", "A small linear student of auto.", "Hinton et al. 2015"),
 )

@@ -13,6 +13,7 @@ from fewlabel.core.errors import FewlabelError, InputError
 from fewlabel.core.files import replacing
 from fewlabel.core.messages import counted, progress_bar
 from fewlabel.core.records import read_record, storable, write_record
+from fewlabel.core.threads import plain_blas
 from fewlabel.core.working import Rows
 from fewlabel.learn.heads import Constant, Head
 from fewlabel.learn.problem import Problem
@@ -36,6 +37,7 @@ class Model:
     notes: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
+    @plain_blas
     def fit(
         cls,
         vectors: Rows,
@@ -69,6 +71,7 @@ class Model:
             summary += f": {choices}"
         return cls(head, classes, vectors.shape[1], chosen.name, summary)
 
+    @plain_blas
     def probabilities(self, vectors: Rows) -> Floats:
         if vectors.shape[1] != self.width:
             raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 from fewlabel import catalog
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, Mask, Seed
 from fewlabel.core.messages import log
+from fewlabel.core.threads import plain_blas
 from fewlabel.core.working import Rows, WorkingSet
 from fewlabel.learn.auto import Study
 from fewlabel.learn.problem import MOST_UNLABELLED, Problem
@@ -19,6 +20,7 @@ from fewlabel.picking.pool import Pool
 MOST_EXACT = 50_000
 
 
+@plain_blas
 def choose_rows(
     vectors: Rows,
     count: int,

@@ -1,29 +1,22 @@
 """Array types, and the few operations on vectors that picking and learning share."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from threading import Lock
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.threads import in_parallel
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Seed = int | np.random.Generator | None
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 UNLABELLED = -1
 BLOCK_ENTRIES = 4_000_000  # 16 MB of float32: large enough for BLAS, small enough for the processor's cache
 LARGEST_VALUE = 1e15  # squared distances must fit in float32
-_parallel = Lock()
 
 
 def as_vectors(values: Any, source: str = "X") -> Floats:
@@ -48,23 +41,10 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """Results in order. Each thread runs its own BLAS calls, so the steps between them use every core too."""
-    # The limit on BLAS is the whole process's, so only one caller at a time may set it.
-    if len(jobs) < 2 or not _parallel.acquire(blocking=False):
-        yield from map(work, jobs)
-        return
-    try:
-        threads = max((library["num_threads"] for library in _blas().info()), default=os.cpu_count())
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, jobs)
-    finally:
-        _parallel.release()
+def by_rows(work: Callable[[Floats], Any], matrix: Floats) -> Any:
+    """`work(matrix)`, for work that treats each row alone, on every core."""
+    pieces = np.array_split(matrix, max(len(matrix) // 1024, 1))
+    return np.concatenate(list(in_parallel(work, pieces)))
 
 
 def squared_lengths(vectors: Floats) -> Floats:

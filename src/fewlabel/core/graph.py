@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewlabel.core.arrays import Floats, Integers, blocks, in_parallel, squared_lengths
+from fewlabel.core.arrays import Floats, Integers, blocks, squared_lengths
+from fewlabel.core.threads import in_parallel
 
 Sparse = Any  # a SciPy sparse array
 GROUP = 16

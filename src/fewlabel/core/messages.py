@@ -1,6 +1,8 @@
 """How the library talks while it works: notes on the `fewlabel` logger, and progress bars."""
 
 import logging
+import sys
+import threading
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -8,11 +10,13 @@ from typing import Any
 log = logging.getLogger("fewlabel")
 
 
-def progress_bar(description: str, total: int, unit: str = "item") -> Any:
+def progress_bar(description: str, total: int, unit: str = "item", steps: Iterable[Any] | None = None) -> Any:
     """A bar on standard error that appears only once the work has taken a second."""
     from tqdm import tqdm
 
-    return tqdm(desc=description, total=total, unit=unit, delay=1, mininterval=0.5)
+    interval = 0.5 if sys.stderr.isatty() else 10  # a log file needs few lines
+    behind_the_page = threading.current_thread() is not threading.main_thread()
+    return tqdm(steps, desc=description, total=total, unit=unit, delay=1, mininterval=interval, disable=behind_the_page)
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

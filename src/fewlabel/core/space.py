@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, is_unit_length, spread, unit
+from fewlabel.core.arrays import Floats, by_rows, is_unit_length, spread, unit
 from fewlabel.core.records import storable
 
 MOST_AXES = 256
@@ -67,8 +67,7 @@ class Space:
         return cls(views, axes * weights[:, None], variances / np.float32(len(some)))
 
     def __call__(self, vectors: Floats) -> Floats:
-        parts = (view(vectors) @ self.axes[view.start : view.start + len(view.centre)] for view in self.views)
-        return sum(parts, start=np.zeros((len(vectors), len(self.variances)), np.float32))
+        return by_rows(lambda rows: np.hstack([view(rows) for view in self.views]) @ self.axes, vectors)
 
     @property
     def spherical(self) -> bool:
@@ -77,13 +76,19 @@ class Space:
 
 def principal_axes(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues of MᵀM and their eigenvectors. M may be sparse."""
-    basis = np.eye(matrix.shape[1], dtype=np.float32) if matrix.shape[1] <= 2 * count else None
-    if basis is None:  # subspace iteration (Halko et al. 2011): cheaper than all the eigenvectors
-        basis = np.random.default_rng(0).standard_normal((matrix.shape[1], count + count // 4), np.float32)
+    width = matrix.shape[1]
+    gram = matrix.T @ matrix if isinstance(matrix, np.ndarray) and width <= 2048 else None
+
+    def pushed(basis: Floats) -> Floats:
+        return matrix.T @ (matrix @ basis) if gram is None else gram @ basis
+
+    if width <= 2 * count:
+        basis = np.eye(width, dtype=np.float32)
+    else:  # subspace iteration: cheaper than all the eigenvectors
+        basis = np.random.default_rng(0).standard_normal((width, count + count // 4), np.float32)
         for _ in range(3):
-            basis = _orthonormal(matrix.T @ (matrix @ basis))
-    reduced = matrix @ basis
-    values, directions = np.linalg.eigh(reduced.T @ reduced)
+            basis = _orthonormal(pushed(basis))
+    values, directions = np.linalg.eigh(basis.T @ pushed(basis))
     return np.maximum(values[::-1][:count], 0), basis @ directions[:, ::-1][:, :count]
 
 

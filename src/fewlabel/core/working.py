@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, Mask, blocks, sample_rows
+from fewlabel.core.arrays import Floats, Integers, Mask, by_rows, sample_rows
 
 
 class Rows(Protocol):
@@ -46,5 +46,5 @@ class WorkingSet:
 def row_hashes(vectors: Floats) -> Integers:
     """Equal for equal rows. Integer arithmetic, because BLAS may round two equal rows differently."""
     multipliers = np.random.default_rng(0).integers(2**63, size=vectors.shape[1], dtype=np.uint64) * 2 + 1
-    plain = (vectors[rows] + np.float32(0) for rows in blocks(*vectors.shape))  # adding 0 turns -0 into 0
-    return np.concatenate([np.einsum("ij,j->i", block.view(np.uint32), multipliers) for block in plain])
+    # Adding 0 turns -0 into 0.
+    return by_rows(lambda rows: np.einsum("ij,j->i", (rows + np.float32(0)).view(np.uint32), multipliers), vectors)

@@ -22,8 +22,8 @@ def acceptance(correct: Mask, confidence: Floats, pool_confidence: Floats, max_e
     """The lowest threshold that the audit shows to be safe, by learn-then-test (Angelopoulos et al. 2021).
 
     Candidate thresholds come from the pool, and are tested from strict to lenient with exact binomial tests. The risk
-    is split between up to three starting points, and passes from a threshold that is proved to the next (Wiens
-    2003), so it holds for all of them together. Nothing but those tests reads the audit's labels.
+    is split between up to three starting points, and passes from a threshold that is proved to the next (the fallback
+    procedure), so it holds for all of them together. Nothing but those tests reads the audit's labels.
     """
     thresholds = np.unique(np.quantile(pool_confidence, 1 - SHARES, method="lower"))[::-1]
     within = confidence >= thresholds[:, None]

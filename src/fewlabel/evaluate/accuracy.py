@@ -25,7 +25,7 @@ def wilson(share: float, size: float) -> Interval:
 
 
 def accuracy_interval(correct: Mask, confidence: Floats, pool_confidence: Floats) -> Interval:
-    """A 95% interval by prediction-powered inference (Angelopoulos et al. 2023), in Wilson's form.
+    """A 95% interval by prediction-powered inference, in Wilson's form.
 
     If the audit happens to hold more doubtful items than the pool, the estimate is corrected for that. The variance
     that confidence explains then counts as that many more audit items. The pool includes the audit.
@@ -45,7 +45,7 @@ def accuracy_interval(correct: Mask, confidence: Floats, pool_confidence: Floats
 
 
 def paired_difference(correct: Mask, rival_correct: Mask) -> Interval:
-    """How much more often one model is right than another on the same items, at 95% (Agresti and Min 2005)."""
+    """How much more often one model is right than another on the same items, at 95%, with two pseudo-items."""
     wins, losses = (correct & ~rival_correct).sum(), (rival_correct & ~correct).sum()
     size = len(correct) + 2
     half = Z_95 * np.sqrt(wins + losses + 1 - (wins - losses) ** 2 / size) / size

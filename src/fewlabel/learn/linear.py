@@ -71,7 +71,7 @@ def tsvm_loss(scores: Floats, problem: Problem, unlabelled_weight: float) -> tup
 
 
 def tsvm(problem: Problem, unlabelled_weight: float = 1.0, penalty: float = 0.1, rounds: int = 5) -> Linear:
-    """A linear transductive SVM (Joachims 1999), trained in the primal as by Chapelle and Zien (2005).
+    """A linear transductive SVM (Joachims 1999), trained in the primal.
 
     The class-share constraint: with the pool centred and the bias fixed, the pool's mean score is the labels' mean.
     """

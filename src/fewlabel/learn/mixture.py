@@ -8,7 +8,7 @@ from fewlabel.learn.problem import Problem
 
 
 def em(problem: Problem, components: int = 1, unlabelled_weight: float = 0.1, rounds: int = 10) -> Mixture:
-    """Spherical Gaussians of one variance, up to `components` a class (after Nigam et al. 2000).
+    """Spherical Gaussians of one variance, up to `components` a class.
 
     A labelled row stays within its own class's components, and an unlabelled one counts `unlabelled_weight` of it.
     """

@@ -17,7 +17,7 @@ def nearest(problem: Problem) -> Neighbours:
 def label_propagation(problem: Problem, alpha: float = 0.9, neighbours: int = 10, normalise: bool = True) -> Neighbours:
     """F = alpha S F + Y on the neighbour graph (Zhou et al. 2004).
 
-    `normalise` gives each class the mass of its smoothed share of the labels (Zhu and Ghahramani 2002).
+    `normalise` gives each class the mass of its smoothed share of the labels (Zhu 2002).
     """
     labels = one_hot(problem.codes, problem.classes)
     scores = np.maximum(solve_spreading(neighbour_graph(problem.vectors, neighbours), alpha, labels), 0)

@@ -11,7 +11,9 @@ from threading import Lock
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, blocks, in_parallel, nearest, squared_lengths
+from fewlabel.core.arrays import Floats, Integers, blocks, nearest, squared_lengths
+from fewlabel.core.messages import progress_bar
+from fewlabel.core.threads import in_parallel
 
 Kernel = Callable[[Floats], Floats]
 """From minus the squared distances to values in [0, 1]. It may overwrite its argument."""
@@ -123,7 +125,9 @@ class _Gains:
             keep_entries(entries, new[some], self.starts[some], self.columns, self.values)
             return sums
 
-        return sum(in_parallel(work, blocks(len(rows), len(self.right))), start=np.zeros((2, len(self.right))))
+        jobs = blocks(len(rows), len(self.right))
+        sums = progress_bar("Comparing items", len(jobs), "block", in_parallel(work, jobs))
+        return sum(sums, start=np.zeros((2, len(self.right))))
 
     def update(self, gains: Floats, old: Floats, new: Floats) -> None:
         from fewlabel.picking.loops import lower_gains
@@ -131,5 +135,6 @@ class _Gains:
         risen = np.flatnonzero(new > old)
         kept = self.starts[risen] >= 0
         lower_gains(gains, risen[kept], self.weights, old, new, self.starts, self.lengths, self.columns, self.values)
-        before, after = self.recompute(risen[~kept], old, new)
-        gains += after - before
+        if not kept.all():
+            before, after = self.recompute(risen[~kept], old, new)
+            gains += after - before

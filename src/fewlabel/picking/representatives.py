@@ -3,7 +3,8 @@
 import numpy as np
 
 from fewlabel.core import graph
-from fewlabel.core.arrays import Floats, Integers, blocks, in_parallel, one_hot, squared_distances
+from fewlabel.core.arrays import Floats, Integers, blocks, one_hot, squared_distances
+from fewlabel.core.threads import in_parallel
 from fewlabel.picking.coverage import covered_by, gaussian
 from fewlabel.picking.herding import default_sigma, maxherding
 from fewlabel.picking.pool import Pool
@@ -23,7 +24,7 @@ class _Similarity:
 
 
 def kernel_herding(pool: Pool, count: int, sigma: float | None = None) -> Integers:
-    """Match the pool's density: similar to the pool, unlike the rows taken so far (Chen et al. 2010)."""
+    """Match the pool's density: similar to the pool, unlike the rows taken so far."""
     similarity = _Similarity(pool, sigma)
     size = len(pool.vectors)
     shares = pool.weights / pool.weights.sum()

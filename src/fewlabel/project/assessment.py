@@ -10,6 +10,7 @@ from fewlabel.core.arrays import UNLABELLED, Floats, Integers
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.files import replacing
 from fewlabel.core.records import read_record, storable, write_record
+from fewlabel.core.threads import plain_blas
 from fewlabel.project.workspace import Snapshot, Workspace
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Assessment:
     suspects: list[tuple[int, int, int]]  # a row, its class id, and the class id that looks right
 
 
+@plain_blas
 def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     from fewlabel.evaluate import review
     from fewlabel.learn.auto import Study

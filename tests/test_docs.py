@@ -1,0 +1,33 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from fewlabel import catalog
+
+ROOT = Path(__file__).parent.parent
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def test_commands_and_their_options_exist(cli):
+    lines = [line for page in PAGES.values() for line in re.findall(r"(?m)^fewlabel [a-z][^#\n]*", page)]
+    assert len(lines) > 20
+    for line in lines:
+        words = shlex.split(line.replace("[", "").replace("]", ""))[1:]
+        usage = cli(*words[: 2 if words[0] == "classes" else 1], "--help").out
+        assert all(word in usage for word in words if word.startswith("-")), line
+
+
+@pytest.mark.parametrize("name", ["guide.md", "methods.md"])
+def test_python_examples_hold(name):
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", PAGES[name])
+    assert "assert " in example
+    exec(example, {})
+
+
+def test_every_method_is_documented_with_its_settings():
+    for method in catalog.METHODS:
+        if method.name != "auto":
+            (row,) = re.findall(rf"(?m)^\| [^|]*`{method.name}`[^|]*\|.*", PAGES["methods.md"])
+            assert all(f"`{setting}`" in row for setting in method.settings), method.name

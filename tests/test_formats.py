@@ -1,0 +1,36 @@
+"""Projects and models stored by a released version must open, whole, in this one. Never regenerate these files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fewlabel
+from fewlabel.store import schema
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
+def test_a_released_project_opens_whole(version):
+    shutil.copytree(FORMATS / str(version) / "project", "project")
+    expected = json.loads((FORMATS / str(version) / "project.json").read_text(encoding="utf-8"))
+    project = fewlabel.Project("project")
+    assert project.labels() == expected["labels"]
+    assert project.history() == expected["history"]
+    predictions = project.predict()
+    assert predictions.drop("confidence").to_dicts() == expected["predictions"]
+    assert project.status()["audit"] == expected["audit"]
+    assert project.status()["model"]["current"]
+    project.train()
+    assert len(project.pick(2)) == 2
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*/models/*.npz")), ids=lambda path: path.stem)
+def test_a_released_model_predicts_as_it_did(path):
+    expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    np.testing.assert_allclose(
+        fewlabel.load(path).predict_proba(expected["items"]), expected["probabilities"], atol=0.02
+    )
