@@ -49,7 +49,7 @@ def audit(confidence, correct, size, rng):
 
 def verdict(trial, order):
     _, codes = keep_labels(np.arange(trial.truth.max() + 1), trial.truth, np.isin(np.arange(len(trial.pool)), order))
-    return review.trend(Study(Problem(trial.pool, codes, np.random.default_rng(0))), np.array(order))[0]
+    return review.trend(Study.of(Problem(trial.pool, codes, np.random.default_rng(0))), np.array(order))[0]
 
 
 errors, audits, gains = {}, defaultdict(list), defaultdict(list)

@@ -12,7 +12,7 @@ from fewlabel.learn.problem import Problem
 
 
 def study_of(points, y, names=None):
-    return Study(Problem(points, y, np.random.default_rng(0), names))
+    return Study.of(Problem(points, y, np.random.default_rng(0), names))
 
 
 def picked(points, codes, *rounds):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def choose_rows(
         return np.empty(0, np.int64)
 
     problem = Problem(working.vectors, codes[working.rows], rng, name_vectors)
-    study = cache(lambda: Study(problem))
+    study = cache(partial(Study.of, problem))
     pool = Pool(
         working.vectors,
         working.weights,

@@ -41,7 +41,7 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-def by_rows(work: Callable[[Floats], Any], matrix: Floats) -> Any:
+def by_rows(work: Callable[[Any], Any], matrix: Any) -> Any:
     """`work(matrix)`, for work that treats each row alone, on every core."""
     pieces = np.array_split(matrix, max(len(matrix) // 1024, 1))
     return np.concatenate(list(in_parallel(work, pieces)))

@@ -18,3 +18,8 @@ def fold(name: str) -> str:
     """The name as it is compared: letter case, character width and a closing full stop do not matter either."""
     folded = tidy(unicodedata.normalize("NFKC", name)).casefold()
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
+
+
+def searchable(text: str) -> str:
+    """A text, or a part to look for in one, in the form in which they are compared."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from pathlib import PurePath
 from typing import Literal
 
 import polars as pl
@@ -36,9 +35,8 @@ def kind_of(column: pl.Series) -> Kind:
     distinct = as_text(cells).str.normalize("NFC").str.strip_chars().unique()
     variety = distinct.len() / cells.len()
     name = fold(re.sub(r"(?<=[a-z])(?=I[Dd]$)", "_", column.name))  # customerId
-    if sum(PurePath(cell).suffix.lower() in SUFFIXES and "://" not in cell for cell in distinct) >= MOSTLY * len(
-        distinct
-    ):
+    paths = distinct.str.extract(r"(\.\w+)$").str.to_lowercase().is_in(SUFFIXES) & ~distinct.str.contains("://")
+    if paths.sum() >= MOSTLY * len(distinct):
         return "image"
     if ID_NAME.fullmatch(name) and (variety > 0.5 or name == "id"):
         return "id"

@@ -36,12 +36,13 @@ def header_position(rows: Sequence[Row], expected: Collection[str]) -> int:
     sample = rows[:SAMPLE_ROWS]
     top = sample[:HEADER_DEPTH]
     names = USUAL_NAMES | {fold(name) for name in expected}
-    # A value such as "text" that comes back in its column is a category, not a column's name.
-    repeats = Counter((position, fold(cell[:100])) for row in sample for position, cell in enumerate(row))
-    known = [
-        sum(fold(cell) in names and repeats[position, fold(cell)] == 1 for position, cell in enumerate(row))
-        for row in top
+    folded = {cell: fold(cell) for cell in set().union(*sample) if len(cell) < 100 and not NUMBER.fullmatch(cell)}
+    named = [
+        [(position, folded[cell]) for position, cell in enumerate(row) if folded.get(cell) in names] for row in sample
     ]
+    # A value such as "text" that comes back in its column is a category, not a column's name.
+    repeats = Counter(each for row in named for each in row)
+    known = [sum(repeats[each] == 1 for each in row) for row in named[:HEADER_DEPTH]]
     best = known.index(max(known))
     widths = [len(filled(row)) for row in top]
     if known[best] and widths[best] >= max(widths[: best + 1]) and not any(map(NUMBER.fullmatch, top[best])):

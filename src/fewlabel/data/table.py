@@ -4,6 +4,7 @@ import datetime
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,12 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its letter case and spacing."""
-        if name in self.frame.schema:
-            return name
-        return next((column for column in self.frame.columns if fold(column) == fold(name)), None)
+        return self._names.get(name) or self._names.get(fold(name))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        columns = self.frame.columns
+        return {fold(column): column for column in reversed(columns)} | {column: column for column in columns}
 
     def require(self, name: str) -> str:
         column = self.find(name)

@@ -36,9 +36,10 @@ class Reading:
 
 def read_numbers(column: pl.Series, preferred: str | None = None) -> Reading:
     first = preferred or next(iter(NUMBER_SPELLINGS))
-    if column.dtype.is_numeric():
-        values = _finite(column.cast(pl.Float64))
-        return Reading(values, first, pl.Series(dtype=pl.UInt32))
+    typed = column.dtype.is_numeric()
+    direct = (column if typed else as_text(column)).cast(pl.Float64, strict=False)
+    if typed or (first == "1,234.5" and direct.count() == column.count()):  # the usual case needs no patterns
+        return Reading(_finite(direct), first, pl.Series(dtype=pl.UInt32))
     cells = _cells(column)
     digits = cells.str.replace("−", "-").str.replace(r"^([-+]?)\s*[$€£₩¥]\s*", "${1}")
     units = digits.str.extract(UNIT).drop_nulls().unique()

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, one_hot, softmax, unit
+from fewlabel.core.arrays import Floats, Integers, one_hot, softmax, squared_lengths, unit
 from fewlabel.core.graph import closeness, links, neighbours
-from fewlabel.core.records import storable
+from fewlabel.core.records import fingerprint, storable
 from fewlabel.core.space import Space
+from fewlabel.core.working import row_hashes
 from fewlabel.learn.geometry import Geometry
 from fewlabel.learn.problem import Problem
 from fewlabel.learn.ridge import Ridge
@@ -49,7 +51,7 @@ class PoolModel:
 
 
 def auto(problem: Problem) -> PoolModel:
-    study = Study(problem)
+    study = Study.of(problem)
     geometry, scores = study.geometry, study.scores
     points = geometry.points
     weights = points.T @ (scores - scores.mean(axis=0)) / len(points) / (geometry.space.variances[:, None] + 5e-4)
@@ -68,16 +70,28 @@ def auto(problem: Problem) -> PoolModel:
 class Study:
     """Everything that `auto` works out about a pool, each step on demand."""
 
-    def __init__(self, problem: Problem, geometry: Geometry | None = None) -> None:
-        self.problem = problem
-        self.geometry = geometry or Geometry.of(problem)
+    _last: ClassVar[tuple[str, str, "Study"] | None] = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Study":
+        """The last one is remembered: picking, training and reviewing ask about the same pool, and often labels."""
+        pool = fingerprint([problem.vectors.shape, row_hashes(problem.vectors)])
+        labels = fingerprint([problem.codes, problem.name_vectors])
+        last_pool, last_labels, study = cls._last or (None, None, None)
+        if study is None or (pool, labels) != (last_pool, last_labels):
+            study = cls(problem, Geometry.of(problem, study.geometry if study and pool == last_pool else None))
+            cls._last = pool, labels, study
+        return study
+
+    def __init__(self, problem: Problem, geometry: Geometry) -> None:
+        self.problem, self.geometry = problem, geometry
         self.rows = problem.labels.rows
         self.labels = problem.labels.probabilities - 1 / max(problem.classes, 1)
         self.sharpness = 2.5 * (problem.classes / 4) ** 0.4  # turns standardised scores into logits
 
     @cached_property
     def ridge(self) -> Ridge:
-        return Ridge(self.geometry, self.rows, self.labels, self.problem.rng)
+        return Ridge(self.geometry, self.rows, self.labels)
 
     def corrected(self, guess: Floats) -> Floats:
         """A guess for every row, plus a regression on what it gets wrong at the labelled rows."""
@@ -151,7 +165,9 @@ class Study:
     def held_out(self) -> Floats:
         """The first scores that each labelled row would get without its label, standardised as the pool's are."""
         guess = self.from_names[0][self.rows]
-        return (guess + self.ridge.left_out(self.labels - guess)) / _scale(self.first)
+        return (guess + self.ridge.left_out(self.labels - guess)) / _scale(
+            self.first - self.first.mean(axis=1, keepdims=True)
+        )
 
     @cached_property
     def factor(self) -> float:
@@ -206,11 +222,13 @@ def calibrating_factor(held_out: Floats, codes: Integers, usual: float) -> float
 
 def standardised(scores: Floats) -> Floats:
     """Scores whose variance over the pool, summed over the classes, is 1."""
-    return (scores - scores.mean(axis=1, keepdims=True)) / _scale(scores)
+    relative = scores - scores.mean(axis=1, keepdims=True)
+    relative /= _scale(relative)
+    return relative
 
 
-def _scale(scores: Floats) -> float:
-    return float(np.sqrt((scores - scores.mean(axis=1, keepdims=True)).var(axis=0).sum() + 1e-9))
+def _scale(relative: Floats) -> float:
+    return float(np.sqrt(squared_lengths(relative - relative.mean(axis=0)).mean() + 1e-9))
 
 
 def _centred(scores: Floats) -> Floats:

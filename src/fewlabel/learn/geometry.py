@@ -1,16 +1,13 @@
 """A pool as the default methods see it: its main axes and its neighbour graph."""
 
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, spread, unit
 from fewlabel.core.graph import closeness, links, neighbours
-from fewlabel.core.records import fingerprint
 from fewlabel.core.space import Space, View, find_views
-from fewlabel.core.working import row_hashes
 from fewlabel.learn.problem import Problem
 from fewlabel.learn.views import view_shares
 
@@ -21,18 +18,15 @@ TYPICAL_AXES = 96
 
 
 class Geometry:
-    _last: ClassVar[tuple[str, "Geometry"] | None] = None
-
     @classmethod
-    def of(cls, problem: Problem) -> "Geometry":
-        """The last one is remembered: a labelling loop asks for the same pool's again and again."""
+    def of(cls, problem: Problem, earlier: "Geometry | None" = None) -> "Geometry":
+        """An `earlier` geometry of the same vectors is used again, unless the labels now weigh the views otherwise."""
         vectors = problem.vectors
-        views = [View.fit(vectors, columns) for columns in find_views(vectors)]
+        views = earlier.space.views if earlier else [View.fit(vectors, columns) for columns in find_views(vectors)]
         shares = view_shares(problem, views)
-        key, last = fingerprint([vectors.shape, row_hashes(vectors), shares]), cls._last
-        if last is None or last[0] != key:
-            last = cls._last = key, cls(vectors, Space.fit(vectors, views, shares), shares)
-        return last[1]
+        if earlier and np.array_equal(shares, earlier.shares):
+            return earlier
+        return cls(vectors, Space.fit(vectors, views, shares), shares)
 
     def __init__(self, vectors: Floats, space: Space, shares: Floats) -> None:
         self.space, self.shares = space, shares

@@ -28,7 +28,7 @@ def minimise(
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         weights, bias = flat[:-classes].reshape(-1, classes), flat[-classes:]
-        value, slope = loss(scaled @ weights.astype(np.float32) + bias)
+        value, slope = loss(scaled @ weights.astype(np.float32) + bias.astype(np.float32))
         gradient = scaled.T @ slope.astype(np.float32) + penalty * weights
         return value + penalty * np.square(weights).sum() / 2, np.append(gradient, slope.sum(axis=0) * (not fixed_bias))
 
@@ -44,8 +44,8 @@ def blank(vectors: Floats, classes: int) -> Linear:
 def cross_entropy(scores: Floats, targets: Targets, temperature: float = 1.0) -> tuple[float, Floats]:
     """The weighted sum over rows; `scores` has one row for each target."""
     predicted = softmax(scores / temperature)
-    weights = targets.weights[:, None]
-    value = -(weights * targets.probabilities * np.log(np.maximum(predicted, 1e-300))).sum()
+    weights = targets.weights[:, None].astype(scores.dtype)
+    value = -(weights * targets.probabilities * np.log(np.maximum(predicted, 1e-37))).sum(dtype=np.float64)
     return float(value), weights * (predicted - targets.probabilities) / temperature
 
 

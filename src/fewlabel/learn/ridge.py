@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, squared_lengths
+from fewlabel.core.arrays import Floats, Integers, by_rows, sample_rows, squared_lengths
 from fewlabel.learn.geometry import Geometry
 
 MOST_CENTRES = 1500  # with more labels than this, the kernel is expanded on a sample of them (Nyström)
@@ -15,33 +15,37 @@ LABELS_TO_JUDGE_NOISE = 50
 
 def kernel(geometry: Geometry, centres: Integers) -> Floats:
     """Linear plus Gaussian, on the stretched and on the smoothed points."""
-    total = np.full((len(geometry.points), len(centres)), INTERCEPT, np.float32)
-    for weight, points in zip(VIEW_WEIGHTS, geometry.for_learning, strict=True):
-        products, lengths = points @ points[centres].T, squared_lengths(points)
-        total += weight * LINEAR_WEIGHT * products
-        products *= 2
-        products -= lengths[:, None]
-        products -= lengths[centres] - np.float32(np.log(weight))
-        total += np.exp(products, out=products)
-    return total
+
+    def part(rows: Integers) -> Floats:
+        total = np.full((len(rows), len(centres)), INTERCEPT, np.float32)
+        for weight, points in zip(VIEW_WEIGHTS, geometry.for_learning, strict=True):
+            products = points[rows] @ points[centres].T
+            distances = squared_lengths(points[rows])[:, None] + squared_lengths(points[centres]) - 2 * products
+            total += weight * (LINEAR_WEIGHT * products + np.exp(-distances))
+        return total
+
+    return by_rows(part, np.arange(len(geometry.points)))
 
 
 class Ridge:
     """Factored once, so that any targets, and their leave-one-out predictions, cost a matrix product."""
 
-    def __init__(self, geometry: Geometry, rows: Integers, labels: Floats, rng: np.random.Generator) -> None:
-        centres = rows if len(rows) <= MOST_CENTRES else rng.choice(rows, MOST_CENTRES, replace=False)
+    def __init__(self, geometry: Geometry, rows: Integers, labels: Floats) -> None:
+        centres = rows[sample_rows(len(rows), MOST_CENTRES, np.random.default_rng(0))]
         self._kernel = kernel(geometry, centres)
-        values, directions = np.linalg.eigh(self._kernel[centres].astype(np.float64))
-        kept = values > values[-1] * 1e-6
+        values, directions = np.linalg.eigh(self._kernel[centres])
+        kept = values > values[-1] * 1e-5
         self._to_centres, self._strengths = directions[:, kept] / np.sqrt(values[kept]), values[kept]
-        self._features = self._kernel[rows] @ self._to_centres
+        self._features = _product(self._kernel[rows], self._to_centres)
         if len(centres) < len(rows):  # the features are orthogonal over the centres, but not yet over all the rows
-            self._strengths, turn = np.linalg.eigh(self._features.T @ self._features)
-            self._to_centres, self._features = self._to_centres @ turn, self._features @ turn
+            strengths, turn = np.linalg.eigh(self._features.T @ self._features)
+            self._to_centres, self._features = self._to_centres @ turn, _product(self._features, turn)
+            self._strengths = np.maximum(strengths, 0)
 
         positive = labels > 0
-        self.testable = positive @ positive.sum(axis=0) > 1  # a class's only example cannot be told from the others
+        self.testable = (
+            positive.sum(axis=0)[positive.argmax(axis=1)] > 1
+        )  # a class's only example cannot be told from the others
         self.noise = NOISES[0]
         if self.testable.sum() >= LABELS_TO_JUDGE_NOISE:
             self.noise = min(
@@ -49,13 +53,17 @@ class Ridge:
             )
 
     def __call__(self, targets: Floats) -> Floats:
-        return self._kernel @ (self._to_centres @ self._coefficients(targets, self.noise)).astype(np.float32)
+        return _product(self._kernel, self._to_centres @ self._coefficients(targets, self.noise))
 
     def left_out(self, targets: Floats, noise: float | None = None) -> Floats:
         """What each labelled row would get if it had no label."""
         noise = noise or self.noise
         leverage = (np.square(self._features) @ (1 / (self._strengths + noise)))[:, None]
-        return (self._features @ self._coefficients(targets, noise) - leverage * targets) / (1 - leverage)
+        return (_product(self._features, self._coefficients(targets, noise)) - leverage * targets) / (1 - leverage)
 
     def _coefficients(self, targets: Floats, noise: float) -> Floats:
         return self._features.T @ targets / (self._strengths + noise)[:, None]
+
+
+def _product(tall: Floats, other: Floats) -> Floats:
+    return by_rows(lambda rows: rows @ other, tall)

@@ -11,7 +11,7 @@ import polars as pl
 from fewlabel.core.errors import InputError
 from fewlabel.core.files import path_in
 from fewlabel.core.messages import progress_bar, quoted
-from fewlabel.core.names import fold
+from fewlabel.core.names import searchable
 from fewlabel.data.images import image_bytes
 from fewlabel.data.labels import read_labels
 from fewlabel.data.table import Table, as_text
@@ -56,18 +56,23 @@ def check_table(
     cells = pl.DataFrame(stored).to_struct().struct.json_encode() if stored else ["{}"] * len(table)
 
     written = [name for name, kind in encoder.inputs.items() if kind not in ("image", "vector")]
-    identities: list[Any] = [joined_text(table, [name]).cast(pl.Binary) for name in written]
+    identities: list[Any] = [
+        (
+            joined_text(table, [name]) if encoder.inputs[name] == "text" else as_text(table.frame[name]).fill_null("")
+        ).cast(pl.Binary)
+        for name in written
+    ]
     identities += [[(digest or "").encode() for digest in column] for column in digests.values()]
     identities += [
         map(np.ndarray.tobytes, part.encode(table)[0]) for part in encoder.parts if isinstance(part, VectorPart)
     ]
     fingerprints = [hashlib.blake2b(b"\0".join(row), digest_size=16).digest() for row in zip(*identities, strict=True)]
     findable = written or [name for name in digests if table.frame[name].dtype == pl.String]
-    searchable = map(fold, joined_text(table, findable)) if findable else [""] * len(table)
+    texts = map(searchable, joined_text(table, findable)) if findable else [""] * len(table)
 
     items = [
         NewItem(*fields, {name: found for name in digests if (found := digests[name][row])}, problems.get(row))
-        for row, fields in enumerate(zip(ids, fingerprints, cells, searchable, strict=True))
+        for row, fields in enumerate(zip(ids, fingerprints, cells, texts, strict=True))
     ]
     whole = hashlib.sha256(repr(sorted(labels.items())).encode())
     for item in items:

@@ -55,7 +55,7 @@ def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     same_encoder = vectors.shape[1] == sum(width for _, width in workspace.database.setting("vectors")["files"])
     names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids]) if same_encoder else None
     problem, working = Problem.of(vectors, codes, state.usable, model.notes["seed"], names)
-    study = Study(problem)
+    study = Study.of(problem)
     oldest_first = np.array([row for row in state.answers if codes[row] != UNLABELLED])
     gap = review.largest_gap(study)
     return Assessment(

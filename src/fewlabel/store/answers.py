@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fewlabel.core.errors import InputError
-from fewlabel.core.names import fold
+from fewlabel.core.names import searchable
 from fewlabel.store.database import Database
 
 Kind = Literal["label", "later", "unusable", "none"]
@@ -52,7 +52,7 @@ class Answers:
             AND (:before IS NULL OR events.id < :before)
             AND (:text = '' OR instr((SELECT searchable FROM contents WHERE row = events.row), :text))
             ORDER BY events.id DESC LIMIT :most""",
-            {"kind": kind, "class": class_id, "text": fold(text), "before": before, "most": most},
+            {"kind": kind, "class": class_id, "text": searchable(text), "before": before, "most": most},
         )
         return [Answer(*fields) for fields in found]
 

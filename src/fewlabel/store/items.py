@@ -12,7 +12,7 @@ from typing import Any
 
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.files import path_in
-from fewlabel.core.names import fold
+from fewlabel.core.names import searchable
 from fewlabel.store.database import Database
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -69,7 +69,7 @@ class Items:
         """A scan, not a word or trigram index: those cannot find a two-syllable Korean word inside another."""
         return self._database.column(
             "SELECT row FROM contents WHERE row > ? AND instr(searchable, ?) ORDER BY row LIMIT ?",
-            [after, fold(text), most],
+            [after, searchable(text), most],
         )
 
     def image(self, row: int, column: str) -> bytes | None:
