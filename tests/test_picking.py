@@ -9,7 +9,6 @@ from sklearn.cluster import KMeans
 
 import fewlabel
 from fewlabel import catalog, selection
-from fewlabel.core import arrays
 from fewlabel.picking import coverage, herding
 from fewlabel.picking.pool import Pool
 
@@ -43,7 +42,7 @@ def test_maxherding_is_plain_greedy_whatever_fits_in_memory(seed, rows, sigma, l
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(coverage, "KEPT_ENTRIES", kept)
         patch.setattr(coverage, "GUESS_ROWS", 4)  # so that the first guess is sometimes wrong
-        patch.setattr(arrays, "BLOCK_ENTRIES", 1)
+        patch.setattr(coverage, "TILE", 100)
         picks = fewlabel.select(points, 12, labels_at(range(labelled), rows), "maxherding", sigma=sigma)
     assert_greedy(picks, gaussian(points, sigma), range(labelled))
 

@@ -22,9 +22,9 @@ def pool_coverage(vectors: Floats, chosen: Floats, sigma: float | None = None) -
 
 def cover(pool: Pool, count: int, kernel: Kernel, weights: Floats) -> Integers:
     covered = covered_by(pool.vectors, pool.vectors[pool.labelled], kernel)
-    everything = len(pool.candidates) == len(pool.vectors)
-    candidates = pool.vectors if everything else pool.vectors[pool.candidates]
-    return pool.candidates[greedy_cover(pool.vectors, weights, covered, candidates, kernel, count)]
+    allowed = np.zeros(len(pool.vectors), bool)
+    allowed[pool.candidates] = True
+    return greedy_cover(pool.vectors, weights, covered, allowed, kernel, count)
 
 
 def maxherding(pool: Pool, count: int, sigma: float | None = None) -> Integers:

@@ -27,35 +27,53 @@ def tally(entries: Floats, weights: Floats, old: Floats, new: Floats) -> tuple[F
 
 
 @compiled
-def keep_entries(entries: Floats, floors: Floats, starts: Integers, columns: Integers, values: Floats) -> None:
+def keep_entries(entries: Floats, floors: Floats, starts: Integers, places: Integers, values: Floats) -> None:
     for row in range(len(entries)):
         if starts[row] >= 0:
             line, floor, end = entries[row], floors[row], np.uint64(starts[row])
             for column in range(len(line)):  # always write, and move on only past a keeper: no branch to mispredict
                 value = line[column]
-                columns[end], values[end] = column, value
+                places[end], values[end] = column, value
                 end += np.uint64(value > floor)
+
+
+@compiled
+def transposed(entries: Floats) -> Floats:
+    """In bands of 16 rows, so that each line of the cache is written whole."""
+    mirror = np.empty((entries.shape[1], entries.shape[0]), entries.dtype)
+    for first in range(0, len(entries), 16):
+        band = entries[first : first + 16]
+        for column in range(entries.shape[1]):
+            line = mirror[column, first : first + 16]
+            for row in range(len(band)):
+                line[row] = band[row, column]
+    return mirror
 
 
 @compiled
 def lower_gains(
     gains: Floats,
     rows: Integers,
+    strips: Integers,
+    width: int,
     weights: Floats,
     old: Floats,
     new: Floats,
     starts: Integers,
     lengths: Integers,
-    columns: Integers,
+    places: Integers,
     values: Floats,
 ) -> None:
-    """Take each row's rise in coverage off the gains, and drop the entries that it has passed."""
-    for row in rows:
-        weight, low, high = weights[row], np.float64(old[row]), new[row]
-        start = end = np.uint64(starts[row])
-        for entry in range(start, start + np.uint64(lengths[row])):
-            column, value = columns[entry], values[entry]
-            gains[column] -= weight * (min(value, high) - low)
-            columns[end], values[end] = column, value
-            end += np.uint64(value > high)
-        lengths[row] = end - start
+    """Take each row's rise in coverage off the gains of its kept entries, and drop those that it has passed."""
+    for strip in strips:
+        strip_gains = gains[strip * width :]
+        for row in rows:
+            if starts[strip, row] >= 0:
+                weight, low, high = weights[row], np.float64(old[row]), new[row]
+                start = end = np.uint64(starts[strip, row])
+                for entry in range(start, start + np.uint64(lengths[strip, row])):
+                    place, value = places[entry], values[entry]
+                    strip_gains[place] -= weight * (min(value, high) - low)
+                    places[end], values[end] = place, value
+                    end += np.uint64(value > high)
+                lengths[strip, row] = end - start
