@@ -10,6 +10,7 @@ from fewlabel.learn.problem import Problem
 MIXTURES = 24
 MOST_LABELS = 400
 NOISE = 0.15
+HALF_TRUST = 100  # labels; a few dozen, picked for being hard, overstate their case
 STEP = 0.1  # rounding keeps the shares, and so the graph, the same from one label to the next
 
 
@@ -36,6 +37,7 @@ def view_shares(problem: Problem, views: list[View]) -> Floats:
         return float(-size / 2 * np.log(np.square(root[size:, :size]).sum()) - np.log(np.diag(root)[:size]).sum())
 
     # The classes' columns are far from independent, so they count as the square root of their number.
-    shares = softmax(np.array(list(in_parallel(evidence, list(mixtures)))) * (problem.classes - 1) ** 0.5) @ mixtures
+    weight = (problem.classes - 1) ** 0.5 * len(labels) / (len(labels) + HALF_TRUST)
+    shares = softmax(weight * np.array(list(in_parallel(evidence, list(mixtures))))) @ mixtures
     rounded = np.maximum(np.round(shares / STEP), 0.25)
     return rounded / rounded.sum()

@@ -145,13 +145,9 @@ class _Tiles:
 
         risen = np.flatnonzero(new > old)
         unkept = self.starts[:, risen] < 0
-        kept = self.starts, self.lengths, self.places, self.values
+        shared = self.width, self.weights, old, new, self.starts, self.lengths, self.places, self.values
         halves = np.array_split(np.arange(len(self.strips)), 2 if len(risen) > 200 else 1)
-        list(
-            in_parallel(
-                lambda strips: lower_gains(gains, risen, strips, self.width, self.weights, old, new, *kept), halves
-            )
-        )
+        list(in_parallel(lambda strips: lower_gains(gains, risen, strips, *shared), halves))
         jobs = [
             (strip, rows)
             for strip in np.flatnonzero(unkept.any(axis=1)).tolist()
