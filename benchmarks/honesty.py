@@ -13,8 +13,8 @@ from fewlabel.evaluate import review
 from fewlabel.evaluate.acceptance import acceptance
 from fewlabel.evaluate.accuracy import accuracy_interval, wilson
 from fewlabel.evaluate.simulation import Strategy, Task, replay
-from fewlabel.learn.auto import Study
 from fewlabel.learn.problem import Problem
+from fewlabel.learn.study import Study
 
 TRIALS, AUDITS, MAX_ERROR = 500, (50, 100, 300), 0.05
 UNITS = (1, 2, 3, 4, 6, 8, 12, 16)

@@ -7,8 +7,8 @@ import fewlabel
 from fewlabel import Classifier
 from fewlabel.core.space import find_views, principal_axes
 from fewlabel.learn import ridge
-from fewlabel.learn.auto import Study, discriminant
 from fewlabel.learn.problem import Problem
+from fewlabel.learn.study import Study, discriminant
 
 
 def study_of(points, y, names=None):

@@ -19,7 +19,8 @@ import fewlabel
 from fewlabel import FewlabelError, Project
 from fewlabel.demo import MESSAGES
 from fewlabel.encode import encoder
-from fewlabel.encode.parts import TextPart
+from fewlabel.encode.hub import Checkpoint
+from fewlabel.encode.parts import TextPart, text_network
 from fewlabel.store import schema
 
 TEXTS = pl.read_csv(MESSAGES)["text"].to_list()
@@ -210,6 +211,18 @@ def test_only_missing_vectors_are_computed(monkeypatch):
     assert (project.workspace.stored_vectors(44)[:] * expected).sum(axis=1).min() > 0.999
     with pytest.raises(FewlabelError, match="a project already"):
         Project.init("project", TEXTS[:5], encoder=SMALL_ENCODER)
+
+
+def test_a_project_works_on_without_its_encoder():
+    shutil.copytree(Checkpoint.find(SMALL_ENCODER).folder(), "encoder")
+    project = Project.init("project", TEXTS[:20], encoder="encoder")
+    shutil.rmtree("encoder")
+    text_network.cache_clear()
+    assert project.import_labels({0: "billing", 1: "delivery"}) == 2
+    project.train()
+    assert len(project.predict()) == 20
+    with pytest.raises(FewlabelError, match="missing or has changed"):
+        project.predict(TEXTS[20:22])
 
 
 def test_adding_refits_a_tables_categories_and_the_old_model_still_predicts():

@@ -12,8 +12,8 @@ from fewlabel.core.arrays import UNLABELLED, Floats, Integers, Mask, Seed
 from fewlabel.core.messages import log
 from fewlabel.core.threads import plain_blas
 from fewlabel.core.working import Rows, WorkingSet
-from fewlabel.learn.auto import Study
 from fewlabel.learn.problem import MOST_UNLABELLED, Problem
+from fewlabel.learn.study import Study
 from fewlabel.picking.baselines import coreset
 from fewlabel.picking.pool import Pool
 

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 # Tokens (or image patches) in a batch. On a CPU a batch's activations should stay in one core's cache.
 CPU_BATCH_TOKENS = 768
 GPU_BATCH_TOKENS = 16_384
+MOST_WORKERS = {"cpu": 64, "cuda": 4}  # other devices get one: they may not be safe to share between threads
 
 
 def best_device() -> torch.device:
@@ -58,16 +59,14 @@ class Network:
     def map(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
         """A batch a core: that beats splitting each small operation, and one's decoding overlaps another's network."""
         cores = torch.get_num_threads()
-        workers = max(min(cores, len(batches)), 1)
+        workers = max(min(cores, len(batches), MOST_WORKERS.get(self.device.type, 1)), 1)
 
         def run(batch: Batch) -> Result:
             torch.set_num_threads(cores // workers)
             with torch.inference_mode():
                 return work(batch)
 
-        pool = ThreadPoolExecutor(
-            workers if self.device.type == "cpu" else min(workers, 4) if self.device.type == "cuda" else 1
-        )
+        pool = ThreadPoolExecutor(workers)
         try:
             return list(pool.map(run, batches))
         finally:

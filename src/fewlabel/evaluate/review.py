@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel.core.arrays import Integers, keep_labels, nearest, softmax, squared_distances
-from fewlabel.learn.auto import Study
+from fewlabel.learn.study import Study
 
 FEWEST_LABELS = 30
 FEWEST_PER_CLASS = 4

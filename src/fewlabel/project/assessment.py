@@ -37,9 +37,9 @@ class Assessment:
 @plain_blas
 def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     from fewlabel.evaluate import review
-    from fewlabel.learn.auto import Study
     from fewlabel.learn.linear import supervised
     from fewlabel.learn.problem import Problem
+    from fewlabel.learn.study import Study
     from fewlabel.project.training import guesses
     from fewlabel.project.vectors import name_vectors, pool_vectors
 

@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fewlabel.core.errors import FewlabelError, InputError
+from fewlabel.core.errors import InputError
 from fewlabel.core.messages import counted, log, quoted
 from fewlabel.project.assessment import stored_assessment
-from fewlabel.project.standing import Audit, standing
+from fewlabel.project.audit import safe_threshold
+from fewlabel.project.standing import standing
 from fewlabel.project.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ class Project:
             check_writable(Path(output))
         state = self.workspace.snapshot()
         model = training.current_model(self.workspace, state)
-        threshold = None if max_error is None else self._threshold(max_error)
+        threshold = None if max_error is None else safe_threshold(self.workspace, state, max_error)
         if data is None:
             frame = training.predict_pool(self.workspace, state, model)
         else:
@@ -244,34 +245,6 @@ class Project:
 
         state = self.workspace.snapshot()
         name_vectors(self.workspace, [state.names[class_id] for class_id in state.training[0]])
-
-    def _threshold(self, max_error: float) -> float:
-        from fewlabel.evaluate.acceptance import acceptance
-
-        if not 0 < max_error < 1:
-            raise InputError(f"The largest error rate must be between 0 and 1 (such as 5%), not {max_error:g}.")
-        state = self.workspace.snapshot()
-        assessment = stored_assessment(self.workspace, state)
-        assert assessment is not None
-        audit = Audit.of(state, assessment)
-        if audit.audited.all():  # no item is left without a label, so there is nothing to test a threshold for
-            return 1.0
-        if not state.audit_is_fair:
-            raise FewlabelError("The audit misses items added since it was drawn; `pick --audit` some more first.")
-        verdict = acceptance(*audit.evidence, max_error)
-        if verdict.threshold is not None:
-            return verdict.threshold
-        audited = (
-            f"The audit ({counted(int(audit.audited.sum()), 'item')}) cannot show an error rate of {100 * max_error:g}%"
-        )
-        if verdict.more_needed is None or verdict.more_needed > (~audit.audited).sum():
-            log.warning(f"{audited}, and a larger one is unlikely to; train on more labels. No prediction is accepted.")
-        else:
-            more = verdict.more_needed
-            log.warning(
-                f"{audited}; it needs about {more:,} more items (`pick --audit -n {more}`). No prediction is accepted."
-            )
-        return float("inf")
 
 
 def _table(data: Any, encoding: str | None, expected: Sequence[str]) -> "Table":

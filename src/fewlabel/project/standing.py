@@ -1,43 +1,21 @@
 """Where a project stands, as data and as sentences. `status`, the page and the report all show this."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from fewlabel.core.arrays import UNLABELLED, Floats, Integers, Mask
+from fewlabel.core.arrays import UNLABELLED
 from fewlabel.core.messages import counted, listed
 from fewlabel.evaluate.accuracy import accuracy_interval, paired_difference
 from fewlabel.picking.herding import pool_coverage
 from fewlabel.project.assessment import Assessment
+from fewlabel.project.audit import Audit
 from fewlabel.project.workspace import Snapshot, Workspace
 
 COVERAGE_ROWS = 10_000
 MOST_LISTED = 20
-
-
-@dataclass(frozen=True)
-class Audit:
-    """A model's guesses on the pool that it was not trained on, and the truth for the audited part."""
-
-    guesses: Integers
-    plain_guesses: Integers
-    confidence: Floats
-    truth: Integers
-    audited: Mask
-
-    @classmethod
-    def of(cls, state: Snapshot, assessment: Assessment) -> "Audit":
-        kept = state.mask(state.audit_order)[assessment.rows]
-        truth = state.class_ids[assessment.rows[kept]]
-        guesses, plain_guesses = assessment.guesses[kept], assessment.plain_guesses[kept]
-        return cls(guesses, plain_guesses, assessment.confidence[kept], truth, truth != UNLABELLED)
-
-    @property
-    def evidence(self) -> tuple[Mask, Floats, Floats]:
-        """Whether each audited guess is right, its confidence, and the whole pool's."""
-        return (self.guesses == self.truth)[self.audited], self.confidence[self.audited], self.confidence
 
 
 def standing(workspace: Workspace, state: Snapshot, assessment: Assessment | None) -> dict[str, Any]:

@@ -115,7 +115,11 @@ def name_vectors(workspace: Workspace, names: Sequence[str]) -> Floats | None:
     key = fingerprint([workspace.database.setting("vectors"), list(names)])
     path = workspace.cache / f"names-{key}.npy"
     if not path.exists():
-        vectors = stored_encoder(workspace).encode_names(names)
+        try:
+            vectors = stored_encoder(workspace).encode_names(names)
+        except FewlabelError as error:  # the items' vectors are at hand, so work can go on without the encoder
+            log.warning(f"The class names are not used. {error}")
+            return None
         workspace.cache.mkdir(exist_ok=True)
         with replacing(path) as draft, draft.open("wb") as file:
             np.save(file, np.empty(0) if vectors is None else vectors)

@@ -38,10 +38,6 @@ class Answers:
         found = self._database.run(f"{_SELECT} WHERE {_NEWEST} AND answer != 'none' ORDER BY events.id")
         return {fields[1]: Answer(*fields) for fields in found}
 
-    def of(self, row: int) -> Answer | None:
-        found = self._database.run(f"{_SELECT} WHERE events.row = ? ORDER BY events.id DESC LIMIT 1", [row])
-        return Answer(*found[0]) if found and found[0][2] != "none" else None
-
     def history(
         self, most: int, kind: str | None = None, class_id: int | None = None, text: str = "", before: int | None = None
     ) -> list[Answer]:
