@@ -32,7 +32,7 @@ def judged(model, vectors, truth):
 
 
 def audit(confidence, correct, size, rng):
-    """Whether the interval held, its width, Wilson's, whether the error promise broke, and the share accepted."""
+    """Whether the interval held, its width, Wilson's, a broken promise, the share accepted, and if Wilson's held."""
     rows = rng.choice(len(correct), size, replace=False)
     ours, plain = accuracy_interval(correct[rows], confidence[rows], confidence), wilson(correct[rows].mean(), size)
     threshold = acceptance(correct[rows], confidence[rows], confidence, MAX_ERROR).threshold
@@ -44,6 +44,7 @@ def audit(confidence, correct, size, rng):
         plain.high - plain.low,
         broken,
         accepted.mean(),
+        plain.low <= correct.mean() <= plain.high,
     )
 
 
@@ -78,11 +79,11 @@ for name, trials in yardstick_trials().items():
 
 print(f"mean calibration error {np.mean(list(errors.values())):.3f}")
 for size, results in audits.items():
-    held, width, plain, broken, accepted = np.transpose(results)
+    held, width, plain, broken, accepted, plain_held = np.transpose(results)
     print(
         f"audit of {size}: held {held.mean():.1%} (worst task {held.min():.1%}); width {(width / plain).mean():.2f} of "
         f"Wilson's (worst {(width / plain).max():.2f}); promise broken at worst {broken.max():.1%}; "
-        f"accepted {accepted.mean():.0%}"
+        f"Wilson's held at worst {plain_held.min():.1%}; accepted {accepted.mean():.0%}"
     )
 for said, values in gains.items():
     print(

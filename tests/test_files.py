@@ -124,6 +124,14 @@ def test_a_workbook_with_a_title_and_typed_cells():
     assert table.where(0) == "data.xlsx, row 4"
 
 
+def test_a_table_in_a_workbooks_far_corner():
+    workbook = openpyxl.Workbook()
+    workbook.active["XFD1048575"], workbook.active["XFD1048576"] = "text", "hello"
+    workbook.save("data.xlsx")
+    table = read_table(Path("data.xlsx"))
+    assert (table.frame.rows(), table.where(0)) == ([("hello",)], "data.xlsx, row 1048576")
+
+
 def test_json_lines_keep_long_numbers_and_differing_keys():
     table = read('{"id": 12345678901234567890, "text": "a"}\n{"Text": "b", "id": 2, "x": null}\n', "data.jsonl")
     assert table.frame.rows() == [("12345678901234567890", "a", None), ("2", "b", None)]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fewlabel
+from fewlabel.core import records
 from fewlabel.store import schema
 
 FORMATS = Path(__file__).with_name("formats")
@@ -34,3 +35,11 @@ def test_a_released_model_predicts_as_it_did(path):
     np.testing.assert_allclose(
         fewlabel.load(path).predict_proba(expected["items"]), expected["probabilities"], atol=0.02
     )
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*/types.json")), ids=lambda path: path.parent.name)
+def test_every_released_type_still_takes_its_stored_fields(path):
+    fewlabel.load(path.with_name("models") / "text.npz")  # loading imports them all
+    for name, fields in json.loads(path.read_text(encoding="utf-8")).items():
+        record = records._TYPES[name](**dict.fromkeys(fields, name))
+        assert all(getattr(record, field) == name for field in fields)

@@ -110,7 +110,8 @@ def _worksheet(path: Path) -> list[list[str]]:
     sheet = max(sheets, key=lambda sheet: sheet.height)  # a cover sheet or a list of classes is shorter than the data
     if len(sheets) > 1:
         log.info(f"{path}: read the longest of {len(sheets)} sheets, {quoted(sheet.name)}.")
-    return [[cell_text(cell) or "" for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    above = sheet.start[0] if sheet.start else 0  # the empty rows count in messages, but need no cells
+    return [[]] * above + [[cell_text(cell) or "" for cell in row] for row in sheet.to_python()]
 
 
 def _parquet(path: Path) -> Table:

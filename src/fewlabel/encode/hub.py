@@ -12,6 +12,7 @@ from fewlabel.core.messages import log
 from fewlabel.core.records import storable
 
 SETTINGS_FILES = ["*.json", "*.txt", "*.model"]
+IMAGE_KEYS = {"num_channels", "pretrained_cfg"}  # in an image model's config, of transformers or of timm
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 
@@ -42,7 +43,9 @@ class Checkpoint:
 
     def reads_images(self) -> bool:
         folder = self.folder()
-        return (folder / "preprocessor_config.json").is_file() or "num_channels" in read_settings(folder, "config.json")
+        return (folder / "preprocessor_config.json").is_file() or bool(
+            IMAGE_KEYS & read_settings(folder, "config.json").keys()
+        )
 
     def prompt(self) -> str:
         """What the model expects before a text that is to be classified."""

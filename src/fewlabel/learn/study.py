@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, one_hot, softmax, squared_lengths, unit
+from fewlabel.core.arrays import Floats, Integers, nearest, one_hot, softmax, squared_lengths, unit
 from fewlabel.core.records import fingerprint
 from fewlabel.core.working import row_hashes
 from fewlabel.learn.geometry import Geometry
@@ -85,7 +85,8 @@ class Study:
     def taught(self) -> Floats:
         """Scores after self-training: a linear discriminant is refitted to its own guesses, then corrected."""
         points, scores = self.geometry.points, _centred(self.first)
-        for _ in range(STUDENT_ROUNDS):
+        # In an encoder's vectors classes are roughly Gaussian. In a table they are not, and more rounds drift.
+        for _ in range(STUDENT_ROUNDS if self.geometry.space.spherical else 1):
             members = softmax(standardised(scores) * (3 * self.sharpness))
             members[self.rows] = LABEL_WEIGHT * self.problem.labels.probabilities
             scores = discriminant(points, self.geometry.space.variances, members)
@@ -123,20 +124,29 @@ class Study:
         scale = _scale(self.first - self.first.mean(axis=1, keepdims=True))
         return (guess + self.ridge.left_out(self.labels - guess)) / scale
 
+    def calibrated(self, weights: Floats) -> float:
+        """The factor from standardised scores to logits that the labels bear out, each counting by its weight."""
+        usual = self.sharpness * max(1.2 * self.agreement**1.5, 0.25)  # classes that are clusters are easier
+        counted = self.ridge.testable & (weights > 0)
+        return calibrating_factor(
+            self.held_out[counted], self.problem.codes[self.rows][counted], weights[counted], usual
+        )
+
     @cached_property
     def factor(self) -> float:
-        """Turns standardised scores into calibrated logits."""
-        usual = self.sharpness * max(1.2 * self.agreement**1.5, 0.25)  # classes that are clusters are easier
-        testable = self.ridge.testable
-        return calibrating_factor(self.held_out[testable], self.problem.codes[self.rows][testable], usual)
-
-    @property
-    def scores(self) -> Floats:
-        return self.voted * self.factor
+        """For rows like the labelled ones: the hard ones, among which the next picks lie."""
+        return self.calibrated(np.ones(len(self.rows)))
 
     @cached_property
     def probabilities(self) -> Floats:
-        return softmax(self.scores)
+        return softmax(self.voted * self.factor)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Logits calibrated for the whole pool: each label counts by how many rows are nearest to it."""
+        points = self.geometry.for_picking[0]
+        closest = nearest(points[:: -(-len(points) // 5000)], points[self.rows])[0]
+        return self.voted * self.calibrated(np.bincount(closest, minlength=len(self.rows)).astype(float))
 
     @property
     def choices(self) -> str:
@@ -163,14 +173,13 @@ def discriminant(points: Floats, variances: Floats, members: Floats) -> Floats:
     return points @ weights.T - np.einsum("ij,ij->i", weights, means) / 2 + PRIOR * np.log(sizes)
 
 
-def calibrating_factor(held_out: Floats, codes: Integers, usual: float) -> float:
-    """The factor on held-out scores that their labels bear out, under a log-normal prior around `usual`."""
-    rows = np.arange(len(codes))[:: max(len(codes) // 2000, 1)]
+def calibrating_factor(held_out: Floats, codes: Integers, weights: Floats, usual: float) -> float:
+    """The posterior mean of the factor on held-out scores, under a log-normal prior around `usual`."""
+    some = slice(None, None, max(len(codes) // 2000, 1))
+    held_out, given, weights = held_out[some], (np.arange(len(codes[some])), codes[some]), weights[some]
+    weights = weights * weights.sum() / max(weights @ weights, 1e-12)  # uneven weights are fewer labels in effect
     steps = np.linspace(-3, 2, 26)
-    fits = [
-        np.log(softmax(held_out[rows] * usual * np.exp(step))[np.arange(len(rows)), codes[rows]] + 1e-4).sum()
-        for step in steps
-    ]
+    fits = [weights @ np.log(softmax(held_out * usual * np.exp(step))[given] + 1e-4) for step in steps]
     return float(usual * np.exp(softmax(fits - np.square(steps / FACTOR_DOUBT) / 2) @ steps))
 
 
