@@ -11,7 +11,8 @@ PAGES = {path.name: path.read_text(encoding="utf-8") for path in [ROOT / "README
 
 
 def test_commands_and_their_options_exist(cli):
-    lines = [line for page in PAGES.values() for line in re.findall(r"(?m)^fewlabel [a-z][^#\n]*", page)]
+    shell = "".join(block for page in PAGES.values() for block in re.findall(r"(?s)```sh\n(.*?)```", page))
+    lines = re.findall(r"(?m)^fewlabel [a-z][^#\n]*", shell)
     assert len(lines) > 20
     for line in lines:
         words = shlex.split(line.replace("[", "").replace("]", ""))[1:]
