@@ -11,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import SHARED, WORK, data_file, read
+from common import SHARED, WORK
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 TASKS = """name,data,encoder,train_rows,test_rows,skewed,metric
 fashion_pixels,fashion_pixels,table,5000,1500,no,accuracy
 fashion_skewed,fashion_pixels,table,5000,1500,yes,macro-f1
-trec_fine,trec_fine,sentence-transformers/all-MiniLM-L6-v2,5452,500,no,accuracy
 """
 
 
@@ -28,13 +27,9 @@ def fashion(part, kind, header):
 folder = WORK / "held-out"
 for part, prefix in (("train", "train"), ("test", "t10k")):
     pixels, labels = fashion(prefix, "images", 16).reshape(-1, 28, 28)[:5000], fashion(prefix, "labels", 8)[:5000]
-    frames = {
-        "fashion_pixels": pl.DataFrame(pixels.reshape(5000, -1).astype(float)).with_columns(label=labels),
-        "trec_fine": read(data_file("trec", part)).select("text", label="fine_label"),
-    }
-    for name, frame in frames.items():
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        frame.write_parquet(folder / name / f"{part}.parquet")
+    (folder / "fashion_pixels").mkdir(parents=True, exist_ok=True)
+    frame = pl.DataFrame(pixels.reshape(5000, -1).astype(float)).with_columns(label=labels)
+    frame.write_parquet(folder / "fashion_pixels" / f"{part}.parquet")
 (folder / "tasks.csv").write_text(TASKS)
 plain = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # the peers' small products are far slower on several threads
 for script in ["peers.py"] * (not (folder / "peers.json").exists()) + ["label_efficiency.py"]:
