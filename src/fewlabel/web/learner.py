@@ -25,7 +25,7 @@ class Learner:
         self.model: Model | None = None
         self.working = False
         self.failure: str | None = None
-        self._done: object = None
+        self._done: tuple[object, int | None] = None, None  # the labels and the saved model, as last seen
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="learner", daemon=True)
 
@@ -70,10 +70,11 @@ class Learner:
         labels = workspace.answers.last_event(), len(workspace.items), workspace.classes.names()
         if (labels, saved) == self._done:
             return
+        relabelled = labels != self._done[0]  # a newly saved model alone, such as our own, needs no new picks
         self._done, self.working, self.failure = (labels, saved), True, None
         self.vectors = vectors = pool_vectors(workspace)
         state = workspace.snapshot(len(vectors))
-        if picking:
+        if picking and relabelled:
             self._pick(state)
         model = Model.load(workspace.model_path) if saved else None
         if len(state.training[0]) == 0:
