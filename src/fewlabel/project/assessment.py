@@ -8,7 +8,6 @@ import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers
 from fewlabel.core.errors import FewlabelError
-from fewlabel.core.files import replacing
 from fewlabel.core.records import read_record, storable, write_record
 from fewlabel.core.threads import plain_blas
 from fewlabel.project.workspace import Snapshot, Workspace
@@ -89,7 +88,6 @@ def stored_assessment(workspace: Workspace, state: Snapshot, model: "Model | Non
     from fewlabel.model import Model
 
     assessment = assess(workspace, state, model or Model.load(workspace.model_path))
-    workspace.cache.mkdir(exist_ok=True)
-    with replacing(path) as draft, draft.open("wb") as file:
+    with workspace.caching(path) as file:
         write_record([stamp, assessment], file)
     return assessment

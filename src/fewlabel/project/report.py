@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, nearest
 from fewlabel.core.files import replacing
 from fewlabel.core.records import fingerprint
+from fewlabel.core.working import Rows
 from fewlabel.evaluate.atlas import lay_out
 from fewlabel.project.assessment import stored_assessment
 from fewlabel.project.standing import standing
@@ -52,7 +53,7 @@ def _render(workspace: Workspace, template: str, correctable: bool = False, **mo
     if assessment:
         unlabelled = shown[assessment.rows] == UNLABELLED
         shown[assessment.rows[unlabelled]] = assessment.guesses[unlabelled]
-    rows, places = _map(workspace, state)
+    rows, places = _map(workspace, state, vectors)
     marks = [
         {"x": x, "y": y, "colour": colour(shown[row]), "labelled": state.class_ids[row] != UNLABELLED}
         | {"title": f"{state.names.get(shown[row], 'no prediction')}: {excerpt}"}
@@ -70,17 +71,15 @@ def _render(workspace: Workspace, template: str, correctable: bool = False, **mo
     )
 
 
-def _map(workspace: Workspace, state: Snapshot) -> tuple[Integers, Floats]:
+def _map(workspace: Workspace, state: Snapshot, vectors: Rows) -> tuple[Integers, Floats]:
     """A sample of the pool, and the newest labels. The sample's layout is cached, so that the map holds still."""
-    vectors = pool_vectors(workspace, size=len(state))
     order = state.random_order
     sample = np.sort(order[~state.mask(state.problems)[order]][:MAPPED_ITEMS])
     if len(sample) == 0:
         return sample, np.empty((0, 2))
     path = workspace.cache / f"map-{fingerprint([workspace.database.setting('vectors'), sample])}.npy"
     if not path.exists():
-        workspace.cache.mkdir(exist_ok=True)
-        with replacing(path) as draft, draft.open("wb") as file:
+        with workspace.caching(path) as file:
             np.save(file, lay_out(vectors[sample]))
     places = np.load(path)
     labelled = np.setdiff1d(state.answered("label")[-MAPPED_LABELS:], sample).astype(np.int64)

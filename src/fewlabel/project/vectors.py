@@ -11,7 +11,6 @@ import polars as pl
 
 from fewlabel.core.arrays import Floats
 from fewlabel.core.errors import FewlabelError
-from fewlabel.core.files import replacing
 from fewlabel.core.messages import log
 from fewlabel.core.records import fingerprint, read_record, write_record
 from fewlabel.data.table import Table
@@ -120,8 +119,7 @@ def name_vectors(workspace: Workspace, names: Sequence[str]) -> Floats | None:
         except FewlabelError as error:  # the items' vectors are at hand, so work can go on without the encoder
             log.warning(f"The class names are not used. {error}")
             return None
-        workspace.cache.mkdir(exist_ok=True)
-        with replacing(path) as draft, draft.open("wb") as file:
+        with workspace.caching(path) as file:
             np.save(file, np.empty(0) if vectors is None else vectors)
     vectors = np.load(path)
     return vectors if vectors.size else None

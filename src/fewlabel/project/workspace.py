@@ -1,13 +1,16 @@
 """An open project folder, and a snapshot of its labels as arrays."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Integers, Mask, keep_labels
+from fewlabel.core.files import replacing
 from fewlabel.core.names import fold
 from fewlabel.core.records import fingerprint
 from fewlabel.store.answers import Answer, Answers
@@ -40,6 +43,13 @@ class Workspace:
             name for name in layout["columns"] if name not in (layout["id"], layout["label"]) and fold(name) != "label"
         ]
         return [name for name in layout["inputs"] if name in layout["columns"]] or others
+
+    @contextmanager
+    def caching(self, path: Path) -> Iterator[IO[bytes]]:
+        """Write a file in the cache, whole or not at all. The user may have deleted the folder."""
+        self.cache.mkdir(exist_ok=True)
+        with replacing(path) as draft, draft.open("wb") as file:
+            yield file
 
     def stored_vectors(self, rows: int) -> JoinedVectors | None:
         """The first `rows` vectors, if they are all on disk. It loads no encoder, so it is quick."""
