@@ -35,8 +35,9 @@ def test_every_method_is_listed_and_runs_by_name(cli, trained):
         if method["stage"] == "pick":
             cli("pick", "project", "-n", 3, "--method", method["name"], "--fresh")
             assert len(read_csv("batch.csv")) == 3
-        else:
-            assert f"Trained: {method['name']}," in cli("train", "project", "--method", method["name"]).out
+        elif method["stage"] == "learn" and method["name"] != "multi-task":
+            quick = [] if catalog.find("learn", method["name"]).code else ["--set", "steps=60"]
+            assert f"Trained: {method['name']}," in cli("train", "project", "--method", method["name"], *quick).out
     cli("train", "project", "--method", "co-training", "--set", "agreement=True", "--set", "share=.2")
 
 

@@ -15,11 +15,12 @@ import fewlabel
 from fewlabel import Classifier, catalog
 from fewlabel.core.arrays import spread
 from fewlabel.core.graph import neighbour_graph, neighbours
+from fewlabel.core.noise import vector_noise
 from fewlabel.core.targets import Targets
 from fewlabel.learn import linear, spreading, teaching
 from fewlabel.learn.problem import Problem
 
-LEARNERS = [method for method in catalog.METHODS if method.stage == "learn"]
+LEARNERS = [method for method in catalog.METHODS if method.stage == "learn" and method.code]
 NAMES = [method.name for method in LEARNERS]
 
 
@@ -103,7 +104,7 @@ def test_a_classifier_without_probabilities_can_be_wrapped_but_not_saved(data, m
 def test_noisy_student_is_a_fresh_model_of_noised_rows_and_a_clean_teachers_guesses(data):
     points, y, _ = data
     guesses = plain_logistic(points[y >= 0], y[y >= 0]).predict(points)
-    noisy = teaching.noised(points, 0.3, 0.5, np.random.default_rng(0))
+    noisy = vector_noise(points, 0.5, 0.3)(points, np.random.default_rng(0))
     expected = plain_logistic(noisy, np.where(y >= 0, y, guesses)).predict_proba(points)
     np.testing.assert_allclose(teaching.noisy_student(problem_of(points, y), 0, 1)(points), expected, atol=0.02)
 
@@ -111,8 +112,8 @@ def test_noisy_student_is_a_fresh_model_of_noised_rows_and_a_clean_teachers_gues
 def test_noise_has_the_stated_size():
     points, _ = blobs(4000, 3, 10)
     rng, centre = np.random.default_rng(0), points.mean(axis=0)
-    assert spread(teaching.noised(points, 0, 0.5, rng) - points) == pytest.approx(0.5 * spread(points), rel=0.03)
-    assert (teaching.noised(points, 0.3, 0, rng) == centre).mean() == pytest.approx(0.3, abs=0.01)
+    assert spread(vector_noise(points, 0.5, 0)(points, rng) - points) == pytest.approx(0.5 * spread(points), rel=0.03)
+    assert (vector_noise(points, 0, 0.3)(points, rng) == centre).mean() == pytest.approx(0.3, abs=0.01)
 
 
 @pytest.mark.parametrize("normalise", [False, True])

@@ -7,10 +7,22 @@ from fewlabel.core.errors import FewlabelError, InputError
 
 if TYPE_CHECKING:
     from fewlabel.estimator import Classifier, load
-    from fewlabel.functions import coverage, embed, select
+    from fewlabel.functions import coverage, embed, perturb, select
     from fewlabel.project import Project
+    from fewlabel.sequences import SequenceModel
 
-__all__ = ["Classifier", "FewlabelError", "InputError", "Project", "coverage", "embed", "load", "select"]
+__all__ = [
+    "Classifier",
+    "FewlabelError",
+    "InputError",
+    "Project",
+    "SequenceModel",
+    "coverage",
+    "embed",
+    "load",
+    "perturb",
+    "select",
+]
 
 # Imported on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
@@ -18,8 +30,10 @@ _HOMES = {
     "load": "estimator",
     "coverage": "functions",
     "embed": "functions",
+    "perturb": "functions",
     "select": "functions",
     "Project": "project",
+    "SequenceModel": "sequences",
 }
 
 

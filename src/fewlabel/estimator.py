@@ -1,6 +1,6 @@
 """The scikit-learn face of fewlabel."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from fewlabel.core.arrays import UNLABELLED, Floats, keep_labels
+from fewlabel.core.arrays import UNLABELLED, Floats
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import log
 from fewlabel.data.labels import encode_labels
 from fewlabel.data.objects import is_vectors
-from fewlabel.encode.inputs import EncoderNames, embed_items
-from fewlabel.model import Model
+from fewlabel.encode.inputs import EncoderNames, Inputs
+from fewlabel.fitting import fit
+from fewlabel.fitting.material import Material, Related
+from fewlabel.learn.shift import describe_shift
+from fewlabel.model import Model, load_record
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -26,12 +30,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
     method : a learning method's name; `fewlabel methods` lists them.
     random_state : the seed.
     encoder : a Hugging Face model's name or folder for raw items; by default it is chosen from them.
+    finetune : whether to train the encoder too, on raw texts or images.
     **settings : the method's own, such as `threshold`, or `estimator` for self-training and co-training.
 
     Attributes
     ----------
     classes_ : the classes, in the order of `predict_proba`'s columns.
     summary_ : one line on what was learnt from, and what "auto" chose.
+    history_ : a step method's named losses and mask rates, fifty times a run.
+    distrusted_ : the rows whose labels "dividemix" distrusts, each with the class that it looks like.
+    network_ : the trained torch module that gives the features. One that you passed is copied, not changed.
 
     Examples
     --------
@@ -41,11 +49,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, method: str = "auto", random_state: int | None = 0, encoder: EncoderNames = None, **settings: Any
+        self,
+        method: str = "auto",
+        random_state: int | None = 0,
+        encoder: EncoderNames = None,
+        finetune: bool = False,
+        **settings: Any,
     ) -> None:
         self.method = method
         self.random_state = random_state
         self.encoder = encoder
+        self.finetune = finetune
         self._settings = settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -65,18 +79,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 self._settings = self._settings | {name: value}
         return self
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """X holds vectors, texts, images or a data frame. In `y` an unlabelled row is None, NaN or -1."""
+    def fit(self, X: Any, y: Any, related: Sequence[Any] = ()) -> Self:
+        """X holds vectors, texts, images or a data frame. In `y` an unlabelled row is None, NaN or -1.
+
+        `related` is for "multi-task": a list with, for each other task, its labels for X or a pair (items, labels).
+        """
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None.")
-        items = embed_items(_checked(X), self.encoder)
+        items = Inputs(_checked(X), self.encoder)
         labels = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
-        classes, codes = keep_labels(*encode_labels(labels, len(items.vectors)), items.usable)
-        names = items.encoder.encode_names(classes) if items.encoder else None
-        model = Model.fit(
-            items.vectors, codes, classes, self.method, self._settings, self.random_state, items.usable, names
-        )
-        return self._adopt(replace(model, encoder=items.encoder))
+        classes, codes = encode_labels(labels, len(items))
+        tasks = [_related(task, len(items)) for task in related]
+        material = Material(items, codes, classes, np.ones(len(items), bool), tasks)
+        model = fit(material, self.method, self._settings, self.random_state, self.finetune)
+        if items.is_encoded and (shift := describe_shift(items.vectors, codes, items.readable)):
+            log.warning(shift)
+        return self._adopt(model)
 
     def predict_proba(self, X: Any) -> Floats:
         """An empty item or an unreadable image is named in a warning, and gets equal probabilities."""
@@ -85,9 +103,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if not hasattr(X, "columns"):
                 raise InputError("This model was fitted on vectors; give it vectors, or fit it on the raw items.")
             X = X.to_numpy()
-        items = embed_items(_checked(X), encoder=self.model_.encoder)
+        items = Inputs(_checked(X), encoder=self.model_.encoder)
         probabilities = self.model_.probabilities(items.vectors)
-        probabilities[~items.usable] = 1 / len(self.classes_)
+        probabilities[~items.readable] = 1 / len(self.classes_)
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
@@ -107,12 +125,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, without pickle, that `fewlabel.load` opens."""
         check_is_fitted(self)
-        replace(self.model_, notes={"settings": self._settings, "seed": self.random_state}).save(Path(path))
+        self.model_.with_origin(self._settings, self.random_state, self.finetune).save(Path(path))
+
+    @property
+    def network_(self) -> Any:
+        parts = self.model_.encoder.parts if self.model_.encoder else []
+        holders = [self.model_.head, *getattr(self.model_.head, "heads", []), *parts]
+        if bodies := [holder.body for holder in holders if hasattr(holder, "body")]:
+            return bodies[0]
+        raise AttributeError("This model holds no torch module.")
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.classes_ = model.classes
         self.summary_ = model.summary
+        self.history_ = model.notes.get("history", [])
+        self.distrusted_ = {row: model.classes[code] for row, code in model.notes.get("distrusted", [])}
         if model.encoder is None:
             self.n_features_in_ = model.width
         return self
@@ -123,11 +151,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(path: str | PathLike[str]) -> Classifier:
-    """Open a saved model, or a project's."""
-    model = Model.load(Path(path))
+def load(path: str | PathLike[str]) -> Any:
+    """Open a saved `Classifier` or `SequenceModel`, or a project's model."""
+    model: Any = load_record(Path(path))
+    if not isinstance(model, Model):
+        from fewlabel.sequences import SequenceModel
+
+        return SequenceModel.of(model)
     encoders = model.encoder.named if model.encoder else None
-    return Classifier(model.method, model.notes["seed"], encoders or None, **model.notes["settings"])._adopt(model)
+    notes = model.notes
+    loaded = Classifier(
+        model.method, notes["seed"], encoders or None, notes.get("finetune", False), **notes["settings"]
+    )
+    return loaded._adopt(model)
+
+
+def _related(task: Any, rows: int) -> Related:
+    if isinstance(task, tuple) and len(task) == 2 and np.ndim(task[1]) == 1:
+        return Related(encode_labels(task[1], len(Inputs(task[0])))[1], task[0])
+    if np.ndim(task) != 1:
+        raise InputError("related must be a list of tasks, each a label for every row or a pair (items, labels).")
+    return Related(encode_labels(task, rows)[1])
 
 
 def _checked(X: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The plain functions: `embed`, `select` and `coverage`."""
+"""The plain functions: `embed`, `select`, `coverage` and `perturb`."""
 
 from numbers import Integral
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, Seed, keep_labels
 from fewlabel.core.errors import InputError
 from fewlabel.data.labels import encode_labels
-from fewlabel.encode.inputs import EncoderNames, embed_items
+from fewlabel.encode.inputs import EncoderNames, Inputs
 from fewlabel.picking.herding import pool_coverage
 from fewlabel.selection import choose_rows
 
@@ -23,7 +23,7 @@ def embed(items: Any, encoder: EncoderNames = None) -> Floats:
     >>> embed(["Where is my card?", "My card has not come"], "intfloat/e5-small-v2").shape
     (2, 384)
     """
-    return embed_items(items, encoder).vectors
+    return Inputs(items, encoder).vectors
 
 
 def select(
@@ -47,13 +47,13 @@ def select(
     """
     if not isinstance(n, Integral) or n < 0:
         raise InputError(f"n must be a whole number from 0 up, not {n!r}.")
-    items = embed_items(X, encoder)
-    classes, codes = keep_labels(*encode_labels(y, len(items.vectors)), items.usable)
-    names = items.encoder.encode_names(classes) if items.encoder else None
+    items = Inputs(X, encoder)
+    classes, codes = keep_labels(*encode_labels(y, len(items.vectors)), items.readable)
+    names = items.name_vectors(classes)
     picks = choose_rows(
-        items.vectors, n, codes, method, settings, random_state, usable=items.usable, name_vectors=names, exact=exact
+        items.vectors, n, codes, method, settings, random_state, usable=items.readable, name_vectors=names, exact=exact
     )
-    duplicates = np.setdiff1d(np.flatnonzero(items.usable & (codes == UNLABELLED)), picks) if len(picks) < n else []
+    duplicates = np.setdiff1d(np.flatnonzero(items.readable & (codes == UNLABELLED)), picks) if len(picks) < n else []
     return np.append(picks, duplicates[: n - len(picks)]).astype(np.int64)
 
 
@@ -62,5 +62,19 @@ def coverage(X: Any, rows: Any, sigma: float | None = None) -> float:
 
     It is what MaxHerding maximises. It compares sets of picks; it is not an accuracy.
     """
-    vectors = embed_items(X).vectors
+    vectors = Inputs(X).vectors
     return pool_coverage(vectors, vectors[rows if np.size(rows) else slice(0)], sigma)
+
+
+def perturb(items: Any, how: str, random_state: Seed = 0) -> Any:
+    """A perturbed copy of each item. Statistics such as word frequencies are taken from these items.
+
+    `how` names a perturbation, or several, with any settings: "tfidf:rate=0.3+word-dropout". Texts come back as a
+    list, images as a list of Pillow images, vectors as an array, and a data frame as one of its own kind.
+
+    >>> perturb(["one two three four"], "word-masking:rate=1")
+    ['[MASK] [MASK] [MASK] [MASK]']
+    """
+    from fewlabel.augment.objects import perturb_objects
+
+    return perturb_objects(items, how, np.random.default_rng(random_state))

@@ -1,7 +1,8 @@
 """A trained model: fitting it by a named method, predicting with it, and its file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +50,7 @@ class Model:
         usable: Mask | None = None,
         name_vectors: Floats | None = None,
     ) -> "Model":
-        """`codes` are positions in `classes`, each of which has a labelled row."""
+        """By a method that refits. `codes` are positions in `classes`, each of which has a labelled row."""
         chosen = catalog.find("learn", method)
         learn = chosen.with_settings(settings or {})
         labelled = codes != UNLABELLED
@@ -85,21 +86,43 @@ class Model:
                 bar.update(len(probabilities[rows]))
         return probabilities
 
+    def with_origin(self, settings: Mapping[str, Any], seed: int | None, finetune: bool, **notes: Any) -> "Model":
+        """Note how it was made. A teacher that was given as an object is no part of the model."""
+        plain = {name: fspath(value) if isinstance(value, PathLike) else value for name, value in settings.items()}
+        plain = {name: value for name, value in plain.items() if not hasattr(value, "model_")}
+        return replace(self, notes=self.notes | {"settings": plain, "seed": seed, "finetune": finetune} | notes)
+
+    @property
+    def took_steps(self) -> bool:
+        return "history" in self.notes
+
     def save(self, path: Path) -> None:
-        with replacing(_file(path)) as draft, draft.open("wb") as file:
-            write_record(self, file)
+        save_record(self, path)
 
     @staticmethod
     def load(path: Path) -> "Model":
-        import fewlabel.encode.encoder
-        import fewlabel.learn.auto  # noqa: F401  (these define the remaining storable types)
-
-        path = _file(path)
-        if not path.is_file():
-            raise FewlabelError(f"There is no model at {path}; train or save one first.")
-        with path.open("rb") as file:
-            model: Model = read_record(file, path)
+        if not isinstance(model := load_record(path), Model):
+            raise InputError(f"{path} holds a sequence model, not a classifier; use `fewlabel seq predict`.")
         return model
+
+
+def save_record(model: object, path: Path) -> None:
+    with replacing(_file(path)) as draft, draft.open("wb") as file:
+        write_record(model, file)
+
+
+def load_record(path: Path) -> object:
+    """A classifier or a sequence model."""
+    import fewlabel.encode.encoder
+    import fewlabel.learn.auto
+    import fewlabel.neural.blueprint
+    import fewlabel.neural.sequences.trained  # noqa: F401  (these define the remaining storable types)
+
+    path = _file(path)
+    if not path.is_file():
+        raise FewlabelError(f"There is no model at {path}; train or save one first.")
+    with path.open("rb") as file:
+        return read_record(file, path)
 
 
 def _file(path: Path) -> Path:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fewlabel.cli import classes, experiments, inspecting, loop
+from fewlabel.cli import classes, experiments, inspecting, loop, sequences
 from fewlabel.cli.output import Messages, fail
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help starts in a third of the time
 )
-for group in (loop.app, inspecting.app, classes.app, experiments.app):
+for group in (loop.app, inspecting.app, classes.app, experiments.app, sequences.app):
     app.add_typer(group)
 
 

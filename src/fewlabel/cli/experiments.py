@@ -66,18 +66,18 @@ def simulate(
 
 def _strategies(pickers: list[str], learners: list[str]) -> list["Strategy"]:
     """Every pair asked for; then the first picker on labels alone, and random picks with each."""
+    from fewlabel import catalog
+    from fewlabel.core.settings import parse_named
     from fewlabel.evaluate.simulation import Strategy
 
     pairs = [(picker, learner) for picker in pickers for learner in learners]
     pairs += [(pickers[0], "supervised"), ("random", learners[0]), ("random", "supervised")]
     strategies = []
     for pair in dict.fromkeys(pairs):
-        (picker, *for_picker), (learner, *for_learner) = (spec.split(":") for spec in pair)
-        settings = (
-            options.parse_settings(for_picker, "pick", picker),
-            options.parse_settings(for_learner, "learn", learner),
-        )
-        strategies.append(Strategy(picker, learner, *settings))
+        (picker, for_picker), (learner, for_learner) = map(parse_named, pair)
+        catalog.find("pick", picker).check(for_picker)
+        catalog.find("learn", learner).check(for_learner)
+        strategies.append(Strategy(picker, learner, for_picker, for_learner))
     return strategies
 
 

@@ -46,13 +46,18 @@ def report(folder: Folder, output: Annotated[Path, Option("-o", "--output")] = P
 
 @app.command()
 def methods(as_json: Json = False) -> None:
-    """List the picking and the learning methods."""
+    """List the methods."""
     from fewlabel.catalog import METHODS
 
     if as_json:
-        fields = ("name", "stage", "summary", "paper", "settings")
+        fields = ("name", "stage", "summary", "paper", "settings", "step_settings")
         say(json.dumps([{field: getattr(method, field) for field in fields} for method in METHODS], indent=2))
         return
-    for stage, title in (("pick", "Picking (pick --method NAME)"), ("learn", "\nLearning (train --method NAME)")):
+    titles = {
+        "pick": "Picking (pick --method NAME)",
+        "learn": "\nLearning (train --method NAME)",
+        "seq": "\nSequences (seq train --method NAME)",
+    }
+    for stage, title in titles.items():
         say(title)
         show_table((f"  {method.name}", method.summary, method.paper) for method in METHODS if method.stage == stage)

@@ -6,12 +6,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from fewlabel.cli import options
-from fewlabel.cli.options import Data, Encoding, Folder, IgnoreLabels, Method, Seed, Settings, open_project
+from fewlabel.cli.options import OUTPUT_HELP, Data, Encoding, Folder, IgnoreLabels, Method, Seed, Settings, open_project
 from fewlabel.cli.output import say, suggest
 from fewlabel.core.messages import counted
 
 app = Typer()
-OUTPUT_HELP = "A .csv, .tsv, .xlsx, .jsonl or .parquet file."
 
 
 @app.command()
@@ -87,10 +86,23 @@ def label(
 
 
 @app.command()
-def train(folder: Folder, method: Method = "auto", settings: Settings = None, seed: Seed = 0) -> None:
+def train(
+    folder: Folder,
+    method: Method = "auto",
+    finetune: Annotated[bool, Option("--finetune", help="Train the encoder too. It takes minutes.")] = False,
+    minutes: options.Minutes = None,
+    related: Annotated[
+        list[str] | None,
+        Option(metavar="COL|FILE", help="For multi-task: another label column or labelled file; may be repeated."),
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="The paper's settings for cifar10 or imdb.")] = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+) -> None:
     """Learn from the labelled and the unlabelled items."""
-    chosen = options.parse_settings(settings, "learn", method)
-    say(f"Trained: {open_project(folder).train(method, seed, **chosen)}.")
+    named = [f"{name}={value}" for name, value in (("minutes", minutes), ("preset", preset)) if value is not None]
+    chosen = options.parse_settings([*named, *(settings or [])], "learn", method, finetune)
+    say(f"Trained: {open_project(folder).train(method, seed, finetune=finetune, related=related or (), **chosen)}.")
     suggest("predict", folder, "-o", "predictions.csv")
 
 

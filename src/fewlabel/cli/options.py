@@ -1,7 +1,5 @@
 """Arguments and options that several commands share."""
 
-import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +10,8 @@ from fewlabel.core.messages import quoted
 
 if TYPE_CHECKING:
     from fewlabel.project import Project
+
+OUTPUT_HELP = "A .csv, .tsv, .xlsx, .jsonl or .parquet file."
 
 Folder = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
 Data = Annotated[
@@ -32,6 +32,7 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A method's setting; may be repeated.")
 ]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
+Minutes = Annotated[float | None, Option(help="Squeeze a longer run of gradient steps into this time.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -41,18 +42,12 @@ def open_project(folder: Path) -> "Project":
     return Project(folder)
 
 
-def parse_settings(pairs: list[str] | None, stage: Any, method: str) -> dict[str, Any]:
+def parse_settings(pairs: list[str] | None, stage: Any, method: str, finetune: bool = False) -> dict[str, Any]:
     from fewlabel import catalog
+    from fewlabel.core import settings
 
-    settings = {}
-    for pair in pairs or []:
-        name, _, value = pair.partition("=")
-        try:
-            settings[name.strip().replace("-", "_")] = json.loads(re.sub(r"^\.", "0.", value.strip().lower()))
-        except ValueError:
-            raise InputError(f"{quoted(pair)} is not a setting; write it like sigma=0.5 or agreement=true.") from None
-    catalog.find(stage, method).with_settings(settings)
-    return settings
+    catalog.find(stage, method).check(parsed := settings.parse_settings(pairs or []), finetune)
+    return parsed
 
 
 def parse_rate(text: str) -> float:

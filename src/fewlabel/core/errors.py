@@ -11,3 +11,14 @@ class InputError(FewlabelError, ValueError):
 
 class EmptyFileError(InputError):
     """A file with no rows."""
+
+
+class CollapseError(FewlabelError):
+    """A training run that ended in NaN, in one class for everything, or without using an unlabelled row."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"Training collapsed, so its model is not kept: {self.cause}."

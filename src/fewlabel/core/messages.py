@@ -10,13 +10,20 @@ from typing import Any
 log = logging.getLogger("fewlabel")
 
 
-def progress_bar(description: str, total: int, unit: str = "item", steps: Iterable[Any] | None = None) -> Any:
+def progress_bar(
+    description: str,
+    total: int,
+    unit: str = "item",
+    steps: Iterable[Any] | None = None,
+    initial: int = 0,
+    shown: bool = True,
+) -> Any:
     """A bar on standard error that appears only once the work has taken a second."""
     from tqdm import tqdm
 
     interval = 0.5 if sys.stderr.isatty() else 10  # a log file needs few lines
-    behind_the_page = threading.current_thread() is not threading.main_thread()
-    return tqdm(steps, desc=description, total=total, unit=unit, delay=1, mininterval=interval, disable=behind_the_page)
+    hidden = not shown or threading.current_thread() is not threading.main_thread()  # as behind the page
+    return tqdm(steps, description, total, unit=unit, initial=initial, delay=1, mininterval=interval, disable=hidden)
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

@@ -13,7 +13,7 @@ from fewlabel.core.errors import FewlabelError
 
 Record = TypeVar("Record")
 
-FORMAT = 1
+FORMAT = 2
 _TYPES: dict[str, type] = {}
 
 
@@ -46,7 +46,7 @@ def fingerprint(record: Any) -> str:
     arrays: dict[str, np.ndarray] = {}
     digest = hashlib.sha256(json.dumps(_pack(record, arrays)).encode())
     for array in arrays.values():
-        digest.update(array.tobytes())
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:24]
 
 

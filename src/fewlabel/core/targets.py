@@ -57,3 +57,9 @@ def harden(targets: Targets) -> Targets:
 def sharpen(targets: Targets, temperature: float) -> Targets:
     """softmax(logits / temperature): sharper under 1, softer over it."""
     return replace(targets, probabilities=softmax(np.log(np.maximum(targets.probabilities, 1e-30)) / temperature))
+
+
+def aligned(targets: Targets, wanted: Floats | float, found: Floats) -> Targets:
+    """Scale each class by the share that it should have over the share that the model gives it."""
+    scaled = targets.probabilities * wanted / np.maximum(found, 1e-12)
+    return replace(targets, probabilities=scaled / scaled.sum(axis=1, keepdims=True))

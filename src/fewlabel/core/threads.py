@@ -43,6 +43,11 @@ class _PlainBlas(ContextDecorator):
 plain_blas = _PlainBlas()
 
 
+def is_first_process() -> bool:
+    """False in all but one of the processes that `accelerate launch` or `torchrun` started. That one writes."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """Results in order, on as many threads as BLAS would have used."""
     if len(jobs) < 2:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,27 @@ def open_image(source: Any, side: int) -> "Image":
         raise InputError("not a readable image") from None
     except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"not a readable image ({error})") from None
+
+
+def read_squares(sources: Sequence[Any], side: int) -> tuple[np.ndarray, dict[int, str]]:
+    """Images x side x side x 3 bytes, and what is wrong with each image that would not open. That one is black.
+
+    A source may be a function that fetches the image, so that only the one being decoded is in memory.
+    """
+    from PIL import Image
+
+    pixels, problems = np.zeros((len(sources), side, side, 3), np.uint8), {}
+    for position, source in enumerate(sources):
+        try:
+            source = source() if callable(source) else source
+            if source is None:
+                raise InputError("no image")
+            # The whole picture, squeezed: a centre crop could cut off the thing to be classified.
+            square = open_image(source, side).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+            pixels[position] = np.asarray(square)
+        except InputError as error:
+            problems[position] = str(error)
+    return pixels, problems
 
 
 def image_bytes(source: Any) -> bytes | None:

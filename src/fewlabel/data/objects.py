@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,16 @@ def is_vectors(items: Any) -> bool:
     if getattr(array.dtype, "kind", "f") in "OUS":
         return array.ndim == 2 and not any(isinstance(cell, str | bytes) for cell in np.asarray(array).flat)
     return bool(array.ndim <= 2) and not isinstance(items, pl.Series)
+
+
+def table_of(data: Any, encoding: str | None, expected: Sequence[str]) -> Table:
+    """A path's table, or Python objects'. It has at least one row."""
+    from fewlabel.data.read import read_table
+
+    table = read_table(Path(data), encoding, expected) if isinstance(data, str | PathLike) else table_from_objects(data)
+    if len(table) == 0:
+        raise InputError("There are no rows; give at least one.")
+    return table
 
 
 def table_from_objects(items: Any, names: Sequence[str] = ()) -> Table:

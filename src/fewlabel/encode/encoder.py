@@ -25,7 +25,6 @@ MULTILINGUAL = (
 )
 IMAGES = "facebook/dinov2-small"
 FIT_ROWS = 20_000
-CHUNK_ROWS = {TextPart: 1024, ImagePart: 128}
 
 
 @storable
@@ -91,14 +90,7 @@ class Encoder:
         language = (
             "" if self.named or not texts else " (for English)" if texts[0] == ENGLISH[0][0] else " (multilingual)"
         )
-        names = {NgramPart: "character n-grams", CellPart: "standardised cells", VectorPart: "your own vectors"}
-        return (
-            " + ".join(
-                part.checkpoint.name if isinstance(part, TextPart | ImagePart) else names[type(part)]
-                for part in self.parts
-            )
-            + language
-        )
+        return " + ".join(part.title for part in self.parts) + language
 
     def align(self, table: Table) -> Table:
         """The table with its input columns under this encoder's names, checked."""
@@ -149,9 +141,8 @@ class Encoder:
 
 def chunks(part: Part, rows: range) -> Iterator[range]:
     """The rows in pieces of a few seconds' work, behind a progress bar."""
-    step = CHUNK_ROWS.get(type(part), 50_000)
-    name = part.checkpoint.name.rpartition("/")[2] if isinstance(part, TextPart | ImagePart) else "input"
-    with progress_bar(f"Encoding ({name})", len(rows)) as bar:
+    step = part.chunk_rows
+    with progress_bar(f"Encoding ({part.title.rpartition('/')[2]})", len(rows)) as bar:
         for start in range(0, len(rows), step):
             yield rows[start : start + step]
             bar.update(len(rows[start : start + step]))

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 
 from fewlabel.core.arrays import Floats, unit
-from fewlabel.core.errors import FewlabelError, InputError
-from fewlabel.data.images import open_image
+from fewlabel.core.errors import FewlabelError
+from fewlabel.data.images import read_squares
 from fewlabel.encode.hub import read_settings
 from fewlabel.encode.network import Network
 
@@ -19,8 +18,8 @@ PATCH_PIXELS = 16 * 16
 
 
 class ImageNetwork(Network):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, trainable: bool = False) -> None:
+        super().__init__(folder, trainable)
         self.model = getattr(self.model, "vision_model", self.model)  # the image half of a CLIP-like model
         if self.model.main_input_name != "pixel_values":
             raise FewlabelError(f"The encoder in {folder} does not read images; choose an image encoder.")
@@ -33,38 +32,26 @@ class ImageNetwork(Network):
         )
 
     def embed(self, images: Sequence[Any]) -> tuple[Floats, dict[int, str]]:
-        """Unit vectors, and what is wrong with each image that would not open. Its vector is zero.
-
-        An image may be given as a function that fetches it, so that only those being decoded are in memory.
-        """
+        """Unit vectors, and what is wrong with each image that would not open. Its vector is zero."""
         problems: dict[int, str] = {}
 
-        def pixels(position: int) -> np.ndarray:
-            try:
-                source = images[position]() if callable(images[position]) else images[position]
-                if source is None:
-                    raise InputError("no image")
-                # The whole picture, squeezed: a centre crop could cut off the thing to be classified.
-                image = open_image(source, self.side)
-                return np.asarray(image.resize((self.side, self.side), Image.Resampling.BICUBIC, reducing_gap=3))
-            except InputError as error:
-                problems[position] = str(error)
-                return np.zeros((self.side, self.side, 3), np.uint8)
-
-        def pool(positions: range) -> Floats:
-            batch = torch.from_numpy(np.stack([pixels(position) for position in positions])).to(self.device)
-            output = self.model(pixel_values=((batch.permute(0, 3, 1, 2) - self.mean) / self.deviation).to(self.dtype))
-            # ViT's pooling layer is not in its classification checkpoints, so it would be random.
-            trained = getattr(output, "pooler_output", None) is not None and not self._has_dense_pooler()
-            return (
-                (output.pooler_output if trained else output.last_hidden_state[:, 0]).flatten(1).float().cpu().numpy()
-            )
+        def work(positions: range) -> Floats:
+            pixels, unreadable = read_squares([images[position] for position in positions], self.side)
+            problems.update({positions[position]: why for position, why in unreadable.items()})
+            return self.pool(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)).cpu().numpy()
 
         size = max(self.batch_tokens * PATCH_PIXELS // self.side**2, 1)
         batches = [range(start, min(start + size, len(images))) for start in range(0, len(images), size)]
-        vectors = unit(np.concatenate(self.map(pool, batches)))
+        vectors = unit(np.concatenate(self.map(work, batches)))
         vectors[list(problems)] = 0
         return vectors, problems
+
+    def pool(self, pixels: torch.Tensor) -> torch.Tensor:
+        """A vector for each of images x channels x height x width, from 0 to 255."""
+        output = self.model(pixel_values=((pixels - self.mean) / self.deviation).to(self.dtype))
+        # ViT's pooling layer is not in its classification checkpoints, so it would be random.
+        trained = getattr(output, "pooler_output", None) is not None and not self._has_dense_pooler()
+        return (output.pooler_output if trained else output.last_hidden_state[:, 0]).flatten(1).float()
 
     def _has_dense_pooler(self) -> bool:
         return hasattr(getattr(self.model, "pooler", None), "dense")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import torch
 import transformers
 
+from fewlabel.core.devices import best_device, best_dtype, mixed_precision
 from fewlabel.core.errors import FewlabelError
 
 Batch = TypeVar("Batch")
@@ -17,19 +18,6 @@ Result = TypeVar("Result")
 CPU_BATCH_TOKENS = 768
 GPU_BATCH_TOKENS = 16_384
 MOST_WORKERS = {"cpu": 64, "cuda": 4}  # other devices get one: they may not be safe to share between threads
-
-
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-
-
-def best_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.bfloat16 if native else torch.float32
 
 
 def load_pretrained(loader: Any, folder: Path, **options: Any) -> Any:
@@ -50,25 +38,46 @@ def load_pretrained(loader: Any, folder: Path, **options: Any) -> Any:
 
 
 class Network:
-    def __init__(self, folder: Path, **config: Any) -> None:
-        self.device = best_device()
-        self.dtype = best_dtype(self.device)
-        self.model = load_pretrained(transformers.AutoModel, folder, dtype=self.dtype, **config).to(self.device).eval()
+    def __init__(self, folder: Path, trainable: bool = False, **config: Any) -> None:
+        self.device, self.trainable = best_device(), trainable
+        self.dtype = torch.float32 if trainable else best_dtype(self.device)
+        config |= for_training(self.device) if trainable else {"dtype": self.dtype}
+        self.model = load_pretrained(transformers.AutoModel, folder, **config).to(self.device).eval()
         self.batch_tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
 
     def map(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
-        """A batch a core: that beats splitting each small operation, and one's decoding overlaps another's network."""
-        cores = torch.get_num_threads()
-        workers = max(min(cores, len(batches), MOST_WORKERS.get(self.device.type, 1)), 1)
+        return a_batch_a_core(mixed_precision(self.device, self.trainable)(work), batches, self.device)
 
-        def run(batch: Batch) -> Result:
-            torch.set_num_threads(cores // workers)
-            with torch.inference_mode():
-                return work(batch)
 
-        pool = ThreadPoolExecutor(workers)
-        try:
-            return list(pool.map(run, batches))
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(cores)
+def a_batch_a_core(work: Callable[[Batch], Result], batches: Sequence[Batch], device: torch.device) -> list[Result]:
+    """Without gradients. It beats splitting each small operation, and one's decoding overlaps another's network."""
+    cores = torch.get_num_threads()
+    workers = max(min(cores, len(batches), MOST_WORKERS.get(device.type, 1)), 1)
+    current = None if device.type == "cpu" else torch.accelerator.current_device_index()
+
+    def run(batch: Batch) -> Result:
+        torch.set_num_threads(cores // workers)
+        with torch.inference_mode(), torch.accelerator.device_index(current):  # a new thread starts on the first GPU
+            return work(batch)
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(pool.map(run, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+
+
+def set_dropout(model: torch.nn.Module, dropout: float) -> None:
+    """Outside attention alone: within it, dropout is slow on a CPU. Some models keep the rate as a plain number."""
+    for name, module in model.named_modules():
+        within = "Attention" in type(module).__name__ or name.endswith(("self.dropout", "attention.dropout"))
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0 if within else dropout
+        elif isinstance(getattr(module, "dropout", None), float):
+            vars(module)["dropout"] = 0.0 if within else dropout
+
+
+def for_training(device: torch.device) -> dict[str, Any]:
+    """Options for loading a model. On a CPU, the fused attention kernel's backward pass is ten times slower."""
+    return {"dtype": torch.float32} | ({"attn_implementation": "eager"} if device.type == "cpu" else {})

@@ -37,6 +37,13 @@ class Part(Protocol):
     def views(self) -> int:
         """How many blocks of length about 1 the vectors consist of."""
 
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def chunk_rows(self) -> int:
+        """As many as take a few seconds to encode."""
+
     def encode(self, table: Table) -> Encoded: ...
 
 
@@ -63,6 +70,11 @@ def joined_text(table: Table, columns: Sequence[str]) -> pl.Series:
     return joined.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
 
 
+def image_sources(table: Table, column: str) -> list[Any]:
+    cells = table.frame[table.require(column)].to_list()
+    return [path_in(table.folder, cell) if isinstance(cell, str) else cell for cell in cells]
+
+
 @storable
 @dataclass(frozen=True)
 class TextPart:
@@ -71,6 +83,7 @@ class TextPart:
     prompt: str
     layers: list[int]  # whose states are pooled; none stands for the model's own output
     width: int
+    chunk_rows = 1024
 
     @classmethod
     def load(cls, columns: list[str], name: str, layers: Sequence[int] = ()) -> "TextPart":
@@ -82,6 +95,10 @@ class TextPart:
     @property
     def views(self) -> int:
         return len(self.layers) or 1
+
+    @property
+    def title(self) -> str:
+        return self.checkpoint.name
 
     def encode(self, table: Table) -> Encoded:
         texts = joined_text(table, self.columns)
@@ -98,7 +115,7 @@ class NgramPart:
     columns: list[str]
     ngrams: list[str]
     axes: Floats  # with the inverse document frequencies folded in
-    views = 1
+    views, title, chunk_rows = 1, "character n-grams", 50_000
 
     @classmethod
     def fit(cls, table: Table, columns: list[str]) -> "NgramPart | None":
@@ -143,7 +160,11 @@ class ImagePart:
     column: str
     checkpoint: Checkpoint
     width: int
-    views = 1
+    views, chunk_rows = 1, 128
+
+    @property
+    def title(self) -> str:
+        return self.checkpoint.name
 
     @classmethod
     def load(cls, column: str, name: str) -> "ImagePart":
@@ -151,9 +172,7 @@ class ImagePart:
         return cls(column, checkpoint, image_network(checkpoint).embed([np.zeros((1, 1), np.uint8)])[0].shape[1])
 
     def encode(self, table: Table) -> Encoded:
-        cells = table.frame[table.require(self.column)].to_list()
-        images = [path_in(table.folder, cell) if isinstance(cell, str) else cell for cell in cells]
-        return image_network(self.checkpoint).embed(images)
+        return image_network(self.checkpoint).embed(image_sources(table, self.column))
 
 
 @storable
@@ -161,7 +180,7 @@ class ImagePart:
 class CellPart:
     columns: list[Quantity | Category]
     scale: float
-    views = 1
+    views, title, chunk_rows = 1, "standardised cells", 50_000
 
     @classmethod
     def fit(cls, table: Table, columns: list[Quantity | Category]) -> "CellPart":
@@ -182,7 +201,7 @@ class VectorPart:
 
     column: str
     width: int
-    views = 1
+    views, title, chunk_rows = 1, "your own vectors", 50_000
 
     def encode(self, table: Table) -> Encoded:
         cells = table.frame[table.require(self.column)]

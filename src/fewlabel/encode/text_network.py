@@ -1,6 +1,6 @@
 """A pretrained text encoder: its prompt, its windows over long texts, and its pooling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -31,9 +31,9 @@ LONGEST_WINDOW = 512  # attention's cost grows with the square of the window
 
 
 class TextNetwork(Network):
-    def __init__(self, folder: Path, layers: Sequence[int] = ()) -> None:
+    def __init__(self, folder: Path, layers: Sequence[int] = (), trainable: bool = False) -> None:
         """Pool the states after each of `layers`, or with none, the model's output. Higher layers are not loaded."""
-        super().__init__(folder, **({"num_hidden_layers": max(layers)} if layers else {}))
+        super().__init__(folder, trainable, **({"num_hidden_layers": max(layers)} if layers else {}))
         self.layers = layers
         if self.model.main_input_name != "input_ids":
             raise FewlabelError(f"The encoder in {folder} does not read text; choose a text encoder.")
@@ -44,6 +44,7 @@ class TextNetwork(Network):
         self.tokenizer.no_truncation()
         self.tokenizer.no_padding()
         self.padding = tokenizer.pad_token_id or 0
+        self.mask_token = tokenizer.mask_token
         stated = read_settings(folder, "sentence_bert_config.json").get("max_seq_length") or LONGEST_WINDOW
         positions = getattr(self.model.config, "max_position_embeddings", LONGEST_WINDOW)
         self.window = min(stated, positions, tokenizer.model_max_length, LONGEST_WINDOW)
@@ -60,7 +61,7 @@ class TextNetwork(Network):
             start += size
         lengths = np.array([len(windows[position]) for position in order], np.float32)
         shares = sparse.csr_array((lengths, (owners[order], np.arange(len(order)))))
-        pooled = np.concatenate(self.map(self._pool, batches), axis=1)
+        pooled = np.concatenate(self.map(lambda batch: self.pool(batch).cpu().numpy(), batches), axis=1)
         return np.hstack([unit(shares @ unit(layer)) for layer in pooled])
 
     def windows(self, texts: Sequence[str], prompt: str) -> tuple[np.ndarray, list[list[int]]]:
@@ -81,19 +82,27 @@ class TextNetwork(Network):
             owners.extend([owner] * max(pieces, 1))
         return np.array(owners), windows
 
-    def _pool(self, windows: list[list[int]]) -> Floats:
-        longest = len(windows[0])
+    def padded(self, windows: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The ids as a matrix, and which of its entries are not padding."""
+        longest = max(map(len, windows))
         ids = torch.tensor(
             [window + [self.padding] * (longest - len(window)) for window in windows], device=self.device
         )
         lengths = torch.tensor([len(window) for window in windows], device=self.device)
-        mask = torch.arange(longest, device=self.device) < lengths[:, None]
-        output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=bool(self.layers))
+        return ids, torch.arange(longest, device=self.device) < lengths[:, None]
+
+    def pool(
+        self, windows: list[list[int]], perturb: Callable[[torch.Tensor], torch.Tensor] | None = None
+    ) -> torch.Tensor:
+        """Layers x windows x width. `perturb` is applied to the token embeddings."""
+        ids, mask = self.padded(windows)
+        tokens = {"inputs_embeds": perturb(self.model.get_input_embeddings()(ids))} if perturb else {"input_ids": ids}
+        output = self.model(**tokens, attention_mask=mask, output_hidden_states=bool(self.layers))
         layers = [output.hidden_states[layer] for layer in self.layers] or [output.last_hidden_state]
         pooled = [
             torch.cat([POOLINGS[name](states.float(), mask) for name in self.poolings], dim=1) for states in layers
         ]
-        return torch.stack(pooled).cpu().numpy()
+        return torch.stack(pooled)
 
 
 def _poolings(folder: Path) -> list[str]:

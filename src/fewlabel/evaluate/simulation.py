@@ -8,6 +8,9 @@ import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, keep_labels
 from fewlabel.core.messages import progress_bar
+from fewlabel.encode.inputs import Inputs
+from fewlabel.fitting import fit
+from fewlabel.fitting.material import Material
 from fewlabel.model import Model
 from fewlabel.picking.herding import pool_coverage
 from fewlabel.selection import choose_rows
@@ -48,6 +51,17 @@ class Task:
     name_vectors: Floats | None = None  # of every class; a class's is used once it has been found
 
 
+class _Pool(Inputs):
+    """A task's vectors, with its class names."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.pool)
+        self._names = task.name_vectors
+
+    def name_vectors(self, classes: np.ndarray) -> Floats | None:
+        return None if self._names is None else self._names[classes]
+
+
 def rounds_up_to(budget: int) -> list[int]:
     return sorted({max(budget * eighths // ROUNDS[-1], 1) for eighths in ROUNDS})
 
@@ -63,10 +77,8 @@ def replay(task: Task, strategy: Strategy, budgets: Sequence[int], seed: int) ->
         ] = True
         classes, codes = keep_labels(np.arange(task.truth.max() + 1), task.truth, known)
         names = None if task.name_vectors is None else task.name_vectors[classes]
-        yield (
-            np.flatnonzero(known),
-            Model.fit(task.pool, codes, classes, strategy.learner, strategy.learn_settings, seed, None, names),
-        )
+        material = Material(_Pool(task), codes, classes, np.ones(len(known), bool))
+        yield np.flatnonzero(known), fit(material, strategy.learner, strategy.learn_settings, seed)
 
 
 def simulate(tasks: Mapping[int, Task], strategies: Sequence[Strategy], budgets: Sequence[int]) -> list[Outcome]:

@@ -8,6 +8,7 @@ import numpy as np
 from fewlabel.core.arrays import Floats, Integers, one_hot, softmax
 from fewlabel.core.graph import closeness, links, neighbours
 from fewlabel.core.records import storable
+from fewlabel.core.space import Space, View
 
 
 class Head(Protocol):
@@ -75,6 +76,46 @@ class Product:
     def __call__(self, vectors: Floats) -> Floats:
         opinions = [head(vectors[:, view]) for view, head in zip(self.views, self.heads, strict=True)]
         return softmax(np.log(np.maximum(opinions, 1e-30)).sum(axis=0))
+
+
+@storable
+@dataclass(frozen=True)
+class Perceptron:
+    """Hidden layers with ReLU, then a linear one."""
+
+    prepare: Space | View
+    layers: list[Linear]
+
+    def __call__(self, vectors: Floats) -> Floats:
+        values = self.prepare(vectors)
+        for layer in self.layers[:-1]:
+            values = np.maximum(layer.scores(values), 0)
+        return self.layers[-1](values)
+
+
+@storable
+@dataclass(frozen=True)
+class Reader:
+    """A head on some of the columns, which are scaled back to the lengths that it was trained on."""
+
+    head: Head
+    start: int
+    stop: int
+    factor: float
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return self.head(vectors[:, self.start : self.stop] * np.float32(self.factor))
+
+
+@storable
+@dataclass(frozen=True)
+class Blend:
+    """The mean of several heads' probabilities."""
+
+    heads: list[Head]
+
+    def __call__(self, vectors: Floats) -> Floats:
+        return np.mean([head(vectors) for head in self.heads], axis=0)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, spread
+from fewlabel.core.arrays import Floats, Integers
 from fewlabel.core.errors import InputError
+from fewlabel.core.noise import vector_noise
 from fewlabel.core.space import find_views
 from fewlabel.core.targets import Targets, confident, harden, most_confident, sharpen
 from fewlabel.learn.auto import auto
@@ -49,22 +50,11 @@ def noisy_student(
     problem: Problem, threshold: float = 0.5, rounds: int = 3, dropout: float = 0.3, noise: float = 0.5
 ) -> Head:
     """A teacher labels clean rows; a fresh student learns them under noise, then teaches (Xie et al. 2020)."""
-    head = logistic(problem.vectors, problem.labels)
+    head, noised = logistic(problem.vectors, problem.labels), vector_noise(problem.vectors, noise, dropout)
     for _ in range(rounds):
         guesses = harden(confident(problem.guesses(head), threshold))
-        head = logistic(noised(problem.vectors, dropout, noise, problem.rng), problem.labels + guesses)
+        head = logistic(noised(problem.vectors, problem.rng), problem.labels + guesses)
     return head
-
-
-def noised(vectors: Floats, dropout: float, noise: float, rng: np.random.Generator) -> Floats:
-    """Dropout about the pool's centre, then Gaussian noise whose length is `noise` times the pool's spread."""
-    centre = vectors.mean(axis=0)
-    kept = (vectors - centre) * (rng.random(vectors.shape, np.float32) >= dropout) / (1 - dropout)
-    return (
-        centre
-        + kept
-        + rng.standard_normal(vectors.shape, np.float32) * (noise * spread(vectors) / vectors.shape[1] ** 0.5)
-    )
 
 
 def co_training(

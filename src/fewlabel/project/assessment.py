@@ -31,6 +31,7 @@ class Assessment:
     changed: float | None
     gap: tuple[int, float] | None
     suspects: list[tuple[int, int, int]]  # a row, its class id, and the class id that looks right
+    shift: str | None  # a warning that the labels come from another source
 
 
 @plain_blas
@@ -38,38 +39,45 @@ def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     from fewlabel.evaluate import review
     from fewlabel.learn.linear import supervised
     from fewlabel.learn.problem import Problem
+    from fewlabel.learn.shift import describe_shift
     from fewlabel.learn.study import Study
     from fewlabel.project.training import guesses
     from fewlabel.project.vectors import name_vectors, pool_vectors
 
-    vectors = pool_vectors(workspace, model.encoder, len(state))
+    vectors = pool_vectors(workspace, size=len(state))
     order = state.audit_order
     rows = np.union1d(order[:MOST_ROWS], np.intersect1d(state.audit, order)).astype(np.int64)
-    sample = vectors[rows]
-    ids, confidence = guesses(workspace, model, sample)
+    ids, confidence = guesses(workspace, model, pool_vectors(workspace, model.encoder, len(state))[rows])
     class_ids, codes = state.training
     if len(class_ids) < 2:
-        return Assessment(model.summary, model.notes["labels"], rows, ids, confidence, ids, "too early", None, None, [])
+        return Assessment(
+            model.summary, model.notes["labels"], rows, ids, confidence, ids, "too early", None, None, [], None
+        )
 
-    same_encoder = vectors.shape[1] == sum(width for _, width in workspace.database.setting("vectors")["files"])
-    names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids]) if same_encoder else None
+    names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids])
     problem, working = Problem.of(vectors, codes, state.usable, model.notes["seed"], names)
     study = Study.of(problem)
     oldest_first = np.array([row for row in state.answers if codes[row] != UNLABELLED])
     gap = review.largest_gap(study)
+    suspects = [(int(working.rows[at]), int(class_ids[code])) for at, code in review.suspects(study)]
+    if distrusted := model.notes.get("distrusted"):
+        successors = workspace.classes.successors()
+        suspects = [(row, successors[model.notes["class_ids"][code]]) for row, code in distrusted]
     return Assessment(
         model.summary,
         model.notes["labels"],
         rows,
         ids,
         confidence,
-        class_ids[supervised(problem)(sample).argmax(axis=1)],
+        class_ids[supervised(problem)(vectors[rows]).argmax(axis=1)],
         *review.trend(study, np.searchsorted(working.rows, oldest_first[np.isin(oldest_first, working.rows)])),
         gap and (int(working.rows[gap[0]]), gap[1]),
         [
-            (int(working.rows[at]), int(class_ids[problem.codes[at]]), int(class_ids[code]))
-            for at, code in review.suspects(study)
+            (row, int(state.class_ids[row]), other)
+            for row, other in suspects
+            if state.class_ids[row] not in (UNLABELLED, other)
         ],
+        describe_shift(vectors, codes, state.usable & ~state.mask(state.picked)),  # picks are of the pool
     )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import counted, log, quoted
+from fewlabel.core.threads import is_first_process
 from fewlabel.project.assessment import stored_assessment
 from fewlabel.project.audit import safe_threshold
 from fewlabel.project.standing import standing
@@ -51,11 +52,12 @@ class Project:
         ignore_labels: bool = False,
     ) -> "Project":
         """Make a project and encode its items. `inputs`, `label` and `id` name columns."""
+        from fewlabel.data.objects import table_of
         from fewlabel.encode.inputs import encoder_names
         from fewlabel.project import intake
 
         inputs = [inputs] if isinstance(inputs, str) else inputs
-        table = _table(data, encoding, [*inputs, *filter(None, (label, id))])
+        table = table_of(data, encoding, [*inputs, *filter(None, (label, id))])
         intake.create(
             Path(folder), table, inputs, label, id, encoder_names(encoder), not ignore_labels
         ).database.close()
@@ -134,13 +136,23 @@ class Project:
         self._encode_class_names()
         return news
 
-    def train(self, method: str = "auto", seed: int = 0, **settings: Any) -> str:
-        """Fit and save a model. Returns one line on what it learnt from and what it chose."""
+    def train(
+        self, method: str = "auto", seed: int = 0, *, finetune: bool = False, related: Any = (), **settings: Any
+    ) -> str:
+        """Fit and save a model. Returns one line on what it learnt from and what it chose.
+
+        `related` is for "multi-task": other label columns' names, or files or frames with a `label` column.
+        """
         from fewlabel.project.training import train
         from fewlabel.project.vectors import pool_vectors
 
         vectors = pool_vectors(self.workspace)
-        return train(self.workspace, self.workspace.snapshot(len(vectors)), vectors, method, settings, seed).summary
+        related = related if isinstance(related, list | tuple) else [related]
+        state = self.workspace.snapshot(len(vectors))
+        model = train(self.workspace, state, vectors, method, settings, seed, finetune, related)
+        if is_first_process() and (assessment := stored_assessment(self.workspace, state)) and assessment.shift:
+            log.warning(assessment.shift)
+        return model.summary
 
     def predict(
         self,
@@ -231,7 +243,9 @@ class Project:
         self.workspace.classes.merge(name, into)
 
     def _read(self, data: Any, encoding: str | None) -> "Table":
-        return _table(data, encoding, self.workspace.layout["columns"])
+        from fewlabel.data.objects import table_of
+
+        return table_of(data, encoding, self.workspace.layout["columns"])
 
     def _encode(self) -> None:
         from fewlabel.project.vectors import pool_vectors
@@ -245,13 +259,3 @@ class Project:
 
         state = self.workspace.snapshot()
         name_vectors(self.workspace, [state.names[class_id] for class_id in state.training[0]])
-
-
-def _table(data: Any, encoding: str | None, expected: Sequence[str]) -> "Table":
-    from fewlabel.data.objects import table_from_objects
-    from fewlabel.data.read import read_table
-
-    table = read_table(Path(data), encoding, expected) if isinstance(data, str | PathLike) else table_from_objects(data)
-    if len(table) == 0:
-        raise InputError("There are no rows; give at least one.")
-    return table

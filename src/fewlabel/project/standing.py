@@ -57,7 +57,7 @@ def _model(workspace: Workspace, state: Snapshot, assessment: Assessment) -> dic
     audit = Audit.of(state, assessment)
     audited, correct = audit.audited, audit.guesses == audit.truth
     measured = audited.any() and state.audit_is_fair
-    suspects = [each for each in assessment.suspects if state.class_ids[each[0]] == each[1]][:MOST_LISTED]
+    suspects = [each for each in assessment.suspects if state.class_ids[each[0]] == each[1]]
     gap = assessment.gap if assessment.gap and assessment.gap[0] not in state.answers else None
     return {
         "summary": assessment.summary,
@@ -72,6 +72,7 @@ def _model(workspace: Workspace, state: Snapshot, assessment: Assessment) -> dic
         "trend": assessment.trend,
         "changed_by_newer_labels": assessment.changed,
         "gap": gap and {"id": workspace.items.ids([gap[0]])[0], "share": gap[1]},
+        "shift": assessment.shift,
         "suspects": [
             {"id": id_, "label": state.names[given], "looks_like": state.names[other]}
             for id_, (_, given, other) in zip(workspace.items.ids(each[0] for each in suspects), suspects, strict=True)
@@ -107,9 +108,13 @@ def findings(facts: dict[str, Any]) -> dict[str, str]:
         said["More labels"] += f" The newer half of the labels changed {changed:.0%} of the predictions."
     if gap := model["gap"]:
         said["Warning"] = f"About {gap['share']:.0%} of the items, around id {gap['id']}, have no label near them."
+    if model["shift"]:
+        said["Source of the labels"] = model["shift"]
     if suspects := model["suspects"]:
         examples = (f"id {each['id']} ({each['label']}, looks like {each['looks_like']})" for each in suspects)
-        said["Labels to check"] = listed(examples, 3)
+        said["Labels to check"] = listed(examples, 3) + f" (`status --json` lists all {len(suspects):,})" * (
+            len(suspects) > 3
+        )
     return said
 
 

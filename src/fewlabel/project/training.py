@@ -1,45 +1,61 @@
 """Training a project's model, and predicting with it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import shutil
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fewlabel import catalog
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers, one_hot
-from fewlabel.core.errors import FewlabelError
+from fewlabel.core.errors import FewlabelError, InputError
 from fewlabel.core.messages import log
 from fewlabel.core.names import fold
+from fewlabel.core.threads import is_first_process
 from fewlabel.core.working import Rows
 from fewlabel.data.table import Table, beside, text_column
 from fewlabel.encode.encoder import describe_problems
+from fewlabel.fitting import fit
 from fewlabel.model import Model
 from fewlabel.project.assessment import stored_assessment
-from fewlabel.project.vectors import cells_of, drop_unused_vectors, name_vectors, pool_vectors, stored_encoder
+from fewlabel.project.material import material_of
+from fewlabel.project.vectors import cells_of, drop_unused_vectors, pool_vectors
 from fewlabel.project.workspace import Snapshot, Workspace
 from fewlabel.store.vectors import JoinedVectors
 
 
 def train(
-    workspace: Workspace, state: Snapshot, vectors: JoinedVectors, method: str, settings: Mapping[str, Any], seed: int
+    workspace: Workspace,
+    state: Snapshot,
+    vectors: JoinedVectors,
+    method: str,
+    settings: Mapping[str, Any],
+    seed: int,
+    finetune: bool = False,
+    related: Sequence[Any] = (),
 ) -> Model:
-    """Fit the project's model, and save it."""
-    class_ids, codes = state.training
-    if len(class_ids) == 0:
-        besides = " besides the audit's, which are kept out of training" if state.answered("label") else ""
-        raise FewlabelError(f"{workspace.folder} has no labels{besides}; `pick` and `import` some, or run `label`.")
-    names = [state.names[class_id] for class_id in class_ids]
-    model = Model.fit(
-        vectors, codes, np.array(names), method, settings, seed, state.usable, name_vectors(workspace, names)
-    )
-    notes = {"settings": dict(settings), "seed": seed, "class_ids": class_ids.tolist()}
-    notes |= {"labels": state.training_digest, "items": len(state)}
-    model = replace(model, encoder=stored_encoder(workspace), notes=notes)
+    """Fit the project's model, and save it. If that fails, the saved one stays."""
+    if callable(settings.get("network")):
+        raise InputError("A project cannot store your own module without pickle; train it with `Classifier`.")
+    in_steps, checkpoints = catalog.find("learn", method).takes_steps(settings, finetune), workspace.cache / "training"
+    places = {"checkpoints": checkpoints, "log": workspace.folder / "training.jsonl"} if in_steps else {}
+    model = fit(material_of(workspace, state, vectors, related), method, places | dict(settings), seed, finetune)
+    model = model.with_origin(settings, seed, finetune, **origin(state))
+    if in_steps and not is_first_process():
+        return model
     model.save(workspace.model_path)
+    if in_steps:
+        shutil.rmtree(checkpoints, ignore_errors=True)
     stored_assessment(workspace, state, model)
-    drop_unused_vectors(workspace)
+    assert model.encoder is not None
+    drop_unused_vectors(workspace, model.encoder)
     return model
+
+
+def origin(state: Snapshot) -> dict[str, Any]:
+    """What a model notes of the project that it was trained in."""
+    return {"class_ids": state.training[0].tolist(), "labels": state.training_digest, "items": len(state)}
 
 
 def current_model(workspace: Workspace, state: Snapshot) -> Model:

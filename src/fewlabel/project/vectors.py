@@ -15,7 +15,7 @@ from fewlabel.core.messages import log
 from fewlabel.core.records import fingerprint, read_record, write_record
 from fewlabel.data.table import Table
 from fewlabel.encode.encoder import Encoder, chunks, describe_problems
-from fewlabel.encode.parts import ImagePart, Part, VectorPart
+from fewlabel.encode.parts import Part, VectorPart
 from fewlabel.project.workspace import Workspace
 from fewlabel.store.vectors import JoinedVectors, VectorFile
 
@@ -52,6 +52,17 @@ def cells_of(workspace: Workspace, rows: Iterable[int], columns: Sequence[str]) 
     )
 
 
+def input_table(workspace: Workspace, rows: Sequence[int]) -> Table:
+    """The input columns but for own vectors. An image is a function that reads it, for the worker that decodes it."""
+    layout = workspace.layout
+    images = [name for name, kind in layout["inputs"].items() if kind == "image"]
+    written = [name for name in layout["inputs"] if name in layout["columns"] and name not in images]
+    readers = (
+        pl.Series(name, [partial(workspace.items.image, row, name) for row in rows], pl.Object) for name in images
+    )
+    return Table(pl.DataFrame([*cells_of(workspace, rows, written), *readers]))
+
+
 def pool_vectors(workspace: Workspace, encoder: Encoder | None = None, size: int | None = None) -> JoinedVectors:
     """Every item's vector, by the project's encoder or by an older model's. Only what is missing is computed."""
     size = size or len(workspace.items)
@@ -63,26 +74,18 @@ def pool_vectors(workspace: Workspace, encoder: Encoder | None = None, size: int
         if len(file) < size and isinstance(part, VectorPart):
             raise FewlabelError(f"{file.path} is missing or cut short; restore it from a copy of the project.")
         if len(file) < size:
-            _encode_missing(workspace, encoder, part, file, size)
+            _encode_missing(workspace, part, file, size)
     return JoinedVectors([file.read(size) for file in files], encoder.scale)
 
 
-def _encode_missing(workspace: Workspace, encoder: Encoder, part: Part, file: VectorFile, size: int) -> None:
-    def fetch(rows: list[int]) -> Table:
-        if isinstance(part, ImagePart):  # read one at a time, by the worker that decodes it
-            readers = [partial(workspace.items.image, row, part.column) for row in rows]
-            return Table(pl.DataFrame([pl.Series(part.column, readers, dtype=pl.Object)]))
-        return Table(
-            cells_of(workspace, rows, [name for name in encoder.inputs if name in workspace.layout["columns"]])
-        )
-
+def _encode_missing(workspace: Workspace, part: Part, file: VectorFile, size: int) -> None:
     twins, known = workspace.items.duplicates(), workspace.items.problems()
     problems: dict[int, str] = {}
     for chunk in chunks(part, range(len(file), size)):
         fresh = [row for row in chunk if row not in twins]
         vectors = np.zeros((len(chunk), part.width), np.float32)
         if fresh:
-            vectors[np.subtract(fresh, chunk.start)], unreadable = part.encode(fetch(fresh))
+            vectors[np.subtract(fresh, chunk.start)], unreadable = part.encode(input_table(workspace, fresh))
             problems |= {fresh[position]: why for position, why in unreadable.items()}
         earlier = file.read(chunk.start) if chunk.start else vectors
         for row in chunk:
@@ -125,9 +128,10 @@ def name_vectors(workspace: Workspace, names: Sequence[str]) -> Floats | None:
     return vectors if vectors.size else None
 
 
-def drop_unused_vectors(workspace: Workspace) -> None:
-    """Those of parts that `add` has refitted, once the model that used them has been replaced."""
+def drop_unused_vectors(workspace: Workspace, models: Encoder) -> None:
+    """Those of parts that neither the project's encoder nor its model's has any more."""
     used = {workspace.folder / name for name, _ in workspace.database.setting("vectors")["files"]}
+    used |= {vector_file(workspace, models, part).path for part in models.parts}
     for path in set(workspace.cache.glob("*.f32")) - used:
         with suppress(OSError):  # Windows keeps a file that another process has mapped
             path.unlink()

@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
+from fewlabel.fitting import fit
 from fewlabel.model import Model
 from fewlabel.project import Project
+from fewlabel.project.material import material_of
 from fewlabel.project.picks import fresh_picks
-from fewlabel.project.training import train
+from fewlabel.project.training import origin, train
 from fewlabel.project.vectors import pool_vectors
 from fewlabel.project.workspace import Snapshot
 
@@ -81,6 +83,8 @@ class Learner:
             model = None
         elif model is None:
             model = train(workspace, state, vectors, "auto", {}, 0)
+        elif model.took_steps:  # too slow to train after each label, and too dear to overwrite
+            model = fit(material_of(workspace, state, vectors)).with_origin({}, 0, False, **origin(state))
         elif (model.notes["labels"], model.notes["items"]) != (state.training_digest, len(state)):
             model = train(workspace, state, vectors, model.method, model.notes["settings"], model.notes["seed"])
         self.model = model

@@ -1,0 +1,1 @@
+"""Perturbations of texts, images, vectors and table rows."""

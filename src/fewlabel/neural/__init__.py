@@ -1,0 +1,1 @@
+"""Methods that take gradient steps: one loop, and a short recipe for each method."""

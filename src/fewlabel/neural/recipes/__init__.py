@@ -1,0 +1,1 @@
+"""Each function here is a method. Its keyword arguments are its settings."""

@@ -1,0 +1,1 @@
+"""Tasks whose labels are sequences, on the same training loop."""
