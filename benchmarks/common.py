@@ -1,11 +1,13 @@
 """What the benchmarks share: where the data is, timing, and the yardstick's cached vectors."""
 
+import gzip
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 SHARED = Path(os.environ.get("FEWLABEL_SHARED", Path(__file__).resolve().parents[2] / "shared"))
@@ -19,6 +21,13 @@ def data_file(name, part):
 
 def read(path):
     return pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path, infer_schema=False)
+
+
+def fashion_mnist(part):
+    """Images and labels (Xiao et al. 2017), from Debian's package dataset-fashion-mnist."""
+    files = sorted(Path("/usr/share/datasets/fashion-mnist").glob("train-*" if part == "train" else "t10k-*"))
+    images, labels = (np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8) for file in files)
+    return images[16:].reshape(-1, 28, 28), labels[8:]
 
 
 def timed(work, repeats=1):

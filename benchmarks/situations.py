@@ -4,15 +4,13 @@ import sys
 
 import numpy as np
 import polars as pl
-from common import data_file, read, timed
+from common import data_file, read
 from sklearn.feature_extraction.text import TfidfVectorizer
-from trials import TUNING, data_set, drawn, redrawn, repeated
+from trials import LABELS_ALONE, TUNING, data_set, drawn, on_one_core, redrawn, repeated
 
 from fewlabel import Classifier
 from fewlabel.data.labels import encode_labels
 from fewlabel.learn.shift import separability
-
-LABELS_ALONE = {"unlabelled_weight": 0}
 
 
 def related(settings, seed):
@@ -25,7 +23,7 @@ def related(settings, seed):
         drawn(data.pool.column("fine_label"), 200, seed, evenly=False),
         Classifier("multi-task", seed, **settings),
     )
-    seconds, _ = timed(lambda: model.fit(pool, labels, related=[data.pool.column()]))
+    seconds, _ = on_one_core(lambda: model.fit(pool, labels, related=[data.pool.column()]))
     return {"accuracy": 100 * model.score(test, data.test.column("fine_label")), "seconds": seconds}
 
 

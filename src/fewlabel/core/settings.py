@@ -28,7 +28,7 @@ CHECKS: dict[str, Check] = {
         "sigma delta temperature penalty learning_rate minutes epsilon margin mixing unlabelled_ratio": _number(
             "a number over 0", lambda value: 0 < value < float("inf")
         ),
-        "unlabelled_weight noise weight_decay entropy fairness sampling": _number(
+        "unlabelled_weight noise weight_decay entropy fairness sampling source_weight": _number(
             "a number from 0 up", lambda value: 0 <= value < float("inf")
         ),
         "threshold share rate size shift strength ramp input_noise": _number(

@@ -90,7 +90,8 @@ def prepare(material: Material, options: Options, finetune: bool, seed: int, las
     if blueprint.medium == "vectors":
         material = material.keeping(source.readable)
     family = _family(blueprint, source)
-    options = options.completed(family, int((material.codes != UNLABELLED).sum()))
+    words = _mean_words(source, len(material.codes)) if family == "text" else 0
+    options = options.completed(family, int((material.codes != UNLABELLED).sum()), words)
     rows = _rows_seen(material, blueprint, options, rng)
     rows = rows if last is None else rows[np.argsort(last[rows], kind="stable")]
     extras = [_own_items(task.items, source, blueprint) for task in material.related if task.items is not None]
@@ -128,6 +129,11 @@ def prepare(material: Material, options: Options, finetune: bool, seed: int, las
             raise InputError("A related task has labels of fewer than two classes; give it more, or leave it out.")
     lesson = Lesson(items, material.codes[rows], len(material.classes), related)
     return Prepared(material, rows, lesson, blueprint, options, transform)
+
+
+def _mean_words(source: Source, rows: int) -> float:
+    texts = joined_text(source.read(np.arange(0, rows, -(-rows // 200))), list(source.inputs))
+    return float(np.mean([len(text.split()) for text in texts]))
 
 
 def _is_spherical(source: Source) -> bool:

@@ -25,14 +25,16 @@ class Options:
     weak: Any = None
     strong: Any = None
     mlm_steps: int = 0
-    max_words: int = 96
+    max_words: int = 64
     image_size: Any = None
     preset: Any = None
     checkpoints: Any = None
     log: Any = None
 
-    def completed(self, family: Family, labels: int) -> "Options":
+    def completed(self, family: Family, labels: int, words: float = 0) -> "Options":
+        """`words` is a text's mean length. Long texts get fewer steps, as each takes longer and teaches more."""
         defaults = dict(DEFAULTS[family])
+        defaults["steps"] = round(defaults["steps"] * max(SHORT_TEXT / max(words, SHORT_TEXT), 0.5))
         epochs = defaults.pop("epochs")
         defaults["steps"] = max(defaults["steps"], epochs * labels // (self.batch_size or defaults["batch_size"]))
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
@@ -46,12 +48,13 @@ def _defaults(
     return sizes | {"learning_rate": rate, "weight_decay": decay} | rest
 
 
+SHORT_TEXT = 20  # words
 STRONG_FOR_IMAGES = "flip-shift+randaugment+cutout"
 DEFAULTS: dict[Family, dict[str, Any]] = {
     "vectors": _defaults(500, 10, 32, 4, 2e-3, 0.05, dropout=0.2, weak="noise:noise=0.5", strong="noise:noise=4"),
     "table": _defaults(800, 10, 32, 4, 2e-3, 0.05, dropout=0.2, weak="noise:noise=0.15", strong="cells:rate=0.15"),
     "new image network": _defaults(
-        2000, 10, 32, 3, 3e-3, 0.05, dropout=0.2, weak="flip-shift", strong=STRONG_FOR_IMAGES
+        2000, 10, 32, 3, 6e-3, 0.3, dropout=0.2, weak="flip-shift", strong=STRONG_FOR_IMAGES
     ),
     "pretrained image network": _defaults(
         100, 3, 8, 2, 1e-5, 0.01, dropout=0.0, weak="flip-shift", strong=STRONG_FOR_IMAGES

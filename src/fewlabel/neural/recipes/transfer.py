@@ -69,12 +69,16 @@ def dann() -> Recipe:
     return Recipe([Term("domains", domains)], modules={"critic": critic})
 
 
-def mmt(share: float = 0.5, rounds: int = 4, warm_up: float = 0.2) -> Recipe:
+def mmt(share: float = 0.5, rounds: int = 12, warm_up: float = 0.2, source_weight: float = 0.5) -> Recipe:
     """Two networks, each taught by the other's weight average (Ge et al. 2020). `share` is the soft targets'.
 
     The hard labels are the two averages' classes, made anew each round, with the classes evened out to the labels'.
+    The paper drops the labelled rows after the warm-up, which is a `source_weight` of 0.
     """
     views = {"student": "weak again", "peer": "weak once more"}
+
+    def fading(progress: float) -> float:
+        return 1.0 if progress < warm_up else source_weight
 
     def relabel(step: Step[Lesson]) -> None:
         if step.begins(max(rounds, 1), warm_up):
@@ -106,7 +110,7 @@ def mmt(share: float = 0.5, rounds: int = 4, warm_up: float = 0.2) -> Recipe:
             for name in PEERS
             for loss in (classes, triplets)
         ],
-        [Term("labelled", supervised_loss), Term("peer labelled", partial(supervised_loss, name="peer"))],
+        [Term(f"{name} labelled", partial(supervised_loss, name=name), 1, fading) for name in PEERS],
         {"peer": lambda workshop: workshop.another()} | {f"mean {name}": copy_of(name) for name in PEERS},
         before=[relabel],
         after=[following(f"mean {name}", name) for name in PEERS],

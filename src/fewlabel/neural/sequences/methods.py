@@ -19,6 +19,7 @@ from fewlabel.neural.step import Step
 OTHER: dict[Direction, Direction] = {"forward": "reverse", "reverse": "forward"}
 MIXED = "real and made pairs"
 SAMPLES = 4
+SAMPLING = 0.7  # the temperature of made inputs: the likeliest ones are too regular to teach much (Edunov et al. 2018)
 REAL_SHARE = 0.25  # of a batch that mixes real and made pairs
 GENTLY = 0.25  # of the learning rate, for a model that is nearly trained
 
@@ -37,7 +38,7 @@ def self_training(school: School, rounds: int = 2, input_noise: float = 0.05, st
         school.fit("forward", 0.1 / rounds, rate=GENTLY)
 
 
-def back_translation(school: School, rounds: int = 2, sampling: float = 0.0) -> None:
+def back_translation(school: School, rounds: int = 2, sampling: float = SAMPLING) -> None:
     """A reverse model makes sources for real targets (Sennrich et al. 2016). In later rounds it is taught likewise."""
     school.require("back-translation", "target")
     school.fit("reverse", 0.2)
@@ -57,10 +58,11 @@ def auto(school: School) -> None:
         return self_training(school)
     for direction in OTHER:
         school.fit(direction, 0.13)
-    for learner, share in (("forward", 0.17), ("reverse", 0.2), ("forward", 0.33)):
-        made = [pair for direction in directions for pair in school.made_pairs(direction, share / len(directions))]
-        school.fit(learner, share, _with_real(school, made), name=MIXED)  # type: ignore[arg-type]
-    return school.fit("forward", 0.04, rate=GENTLY)
+    stages: list[tuple[Direction, float]] = [("forward", 0.17), ("reverse", 0.2), ("forward", 0.37)]
+    for learner, share in stages:
+        made = school.made_pairs(OTHER[learner], 0.75 * share, SAMPLING) + school.made_pairs(learner, 0.1 * share)
+        school.fit(learner, share, _with_real(school, made), name=MIXED)
+    return None
 
 
 def _with_real(school: School, made: list[Pair]) -> list[Pair]:

@@ -108,7 +108,7 @@ class Transducer(nn.Module):
     def write_all(
         self, texts: Sequence[str], beams: int = 1, sampling: float = 0.0, seed: int = 0
     ) -> tuple[list[str], list[int]]:
-        """The outputs as text, and the positions of those that reached the length limit. `sampling` is a temperature."""
+        """The outputs, and the positions of those that reached the length limit. `sampling` is a temperature."""
         inputs, batches = self.eval().inputs(texts), list[list[int]]()
         for row in sorted(range(len(inputs)), key=lambda row: -len(inputs[row])):
             if (
