@@ -28,17 +28,18 @@ others. Duplicates count towards density. Methods that need probabilities take `
 
 ## Learning
 
-Each result is test accuracy in %, then processor seconds, as a mean over three seeds. The vectors are the default frozen ones,
-and the labels are random, as many of each class: {tasks}. † marks a result that is no better than its
-table's labels-only row. The deviation between seeds is {deviation:.1f} points at the median. The papers train deep networks on raw
-items for hours, so these figures are not comparable with theirs; [Benchmarks](benchmarks.md) has results on raw items.
+Each result is test accuracy in %, then processor seconds, as a mean over three seeds. The vectors are the default
+frozen ones, and the labels are random, as many of each class: {tasks}. † marks a result that is no better than its
+table's labels-only row. The deviation between seeds is {deviation:.1f} points at the median. The papers train deep
+networks on raw items for hours, so these figures are not comparable with theirs; [Benchmarks](benchmarks.md) has
+results on raw items.
 
 ### By refitting
 
 {refitting}
 
-Only `auto` and `distillation` aim at calibrated probabilities. In Python, `estimator` is any scikit-learn classifier. A model
-that holds one cannot be saved, as that would take pickle.
+Only `auto` and `distillation` aim at calibrated probabilities. In Python, `estimator` is any scikit-learn classifier.
+A model that holds one cannot be saved, as that would take pickle.
 
 ```python
 import fewlabel
@@ -51,9 +52,9 @@ assert model.predict([[4.0]]).tolist() == ["high"]
 
 ### By gradient steps
 
-These also take the [shared settings](finetuning.md#settings), and `--finetune`. So do `auto`, `supervised`, `noisy-student` and
-`distillation`. All depart from their papers in running hundreds of steps with AdamW, unless given a
-[preset](finetuning.md#the-papers-settings); ramps and averages are scaled to the run's length.
+These also take the [shared settings](finetuning.md#settings), and `--finetune`. So do `auto`, `supervised`,
+`noisy-student` and `distillation`. All depart from their papers in running hundreds of steps with AdamW, unless given
+a [preset](finetuning.md#the-papers-settings); ramps and averages are scaled to the run's length.
 
 {stepping}
 

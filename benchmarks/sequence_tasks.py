@@ -37,8 +37,9 @@ def translation(settings, seed):
 if __name__ == "__main__":
     wanted = sys.argv[1:] or ["pronunciation", "translation"]
     if "pronunciation" in wanted:
-        methods = ["auto", "supervised", "self-training", "back-translation", "cycle", "reinforce", "raml"]
+        methods = ["auto", "self-training", "cycle", "reinforce", "raml"]
         clean = ["self-training", {"input_noise": 0, "student_dropout": False}]
-        repeated(pronunciation, [*([method, {}] for method in methods), clean])
+        as_long = ["supervised", {"steps": 5500}]  # it takes as much time as auto, which is back-translation here
+        repeated(pronunciation, [as_long, *([method, {}] for method in methods), clean])
     if "translation" in wanted:
         repeated(translation, [[{}], [{"steps": 1, "learning_rate": 1e-30}]])

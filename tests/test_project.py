@@ -18,7 +18,6 @@ from samples import SMALL_ENCODER, blobs, fill_in, read_csv, shape, write_csv
 import fewlabel
 from fewlabel import FewlabelError, Project
 from fewlabel.demo import MESSAGES
-from fewlabel.encode import encoder
 from fewlabel.encode.hub import Checkpoint
 from fewlabel.encode.parts import TextPart, text_network
 from fewlabel.store import schema
@@ -198,7 +197,7 @@ def test_only_missing_vectors_are_computed(monkeypatch):
         return plain(part, table)
 
     monkeypatch.setattr(TextPart, "encode", counting)
-    monkeypatch.setitem(encoder.CHUNK_ROWS, TextPart, 10)
+    monkeypatch.setattr(TextPart, "chunk_rows", 10)
     with pytest.raises(KeyboardInterrupt):
         Project.init("project", TEXTS[:35], encoder=SMALL_ENCODER)
     with next(Path("project/cache").glob("*.f32")).open("ab") as file:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,8 @@ def lines_of(items: Any, where: Callable[[int], str] = "row {}".format) -> Lines
         return items
     if isinstance(items, str | bytes | PathLike) or hasattr(items, "columns") or not isinstance(items, Iterable):
         raise InputError("Expected a list of texts, or one column of a data frame.")
-    gaps = items.isna() if hasattr(items, "isna") else None  # pandas' NA would be written out as text
-    given = [cell_text(item) for item in (items if gaps is None else items.astype(object).where(~gaps, None))]
+    gaps = items.isna() if hasattr(items, "isna") else repeat(False)  # pandas' NA would be written out as text
+    given = [None if gap else cell_text(item) for item, gap in zip(items, gaps, strict=False)]
     return Lines([" ".join(unicodedata.normalize("NFC", text or "").split()) for text in given], where, given)
 
 

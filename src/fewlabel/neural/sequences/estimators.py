@@ -49,12 +49,12 @@ def near(target: Ids, tokens: Sequence[int], temperature: float, rng: np.random.
     while True:
         drawn: Ids = []
         for position, extra in enumerate(rng.geometric(1 - inserting, len(target) + 1) - 1):
-            drawn += [tokens[rng.integers(len(tokens))] for _ in range(extra)]
+            drawn += [tokens[int(rng.integers(len(tokens)))] for _ in range(extra)]
             if position == len(target):
                 break
             if rng.random() >= inserting / (1 + inserting):
                 drawn.append(target[position])
-            elif (other := tokens[rng.integers(len(tokens))]) != target[position]:  # drawing itself deletes it
+            elif (other := tokens[int(rng.integers(len(tokens)))]) != target[position]:  # drawing itself deletes it
                 drawn.append(other)
         shortest = Levenshtein.distance(target, drawn) * math.log(weight)
         if math.log(1 - rng.random()) <= shortest - _log_of_all_ways(target, drawn, math.log(weight)):

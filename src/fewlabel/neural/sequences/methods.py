@@ -50,19 +50,11 @@ def back_translation(school: School, rounds: int = 2, sampling: float = SAMPLING
 
 
 def auto(school: School) -> None:
-    """Both directions learn from each other's and their own decoding of whatever unpaired texts there are."""
-    directions = [direction for direction in OTHER if school.unpaired[READS[direction]]]
-    if not directions:
-        return supervised(school)
-    if "reverse" not in directions:
-        return self_training(school)
-    for direction in OTHER:
-        school.fit(direction, 0.13)
-    stages: list[tuple[Direction, float]] = [("forward", 0.17), ("reverse", 0.2), ("forward", 0.37)]
-    for learner, share in stages:
-        made = school.made_pairs(OTHER[learner], 0.75 * share, SAMPLING) + school.made_pairs(learner, 0.1 * share)
-        school.fit(learner, share, _with_real(school, made), name=MIXED)
-    return None
+    """Unpaired targets teach most. Unpaired sources then serve the reverse model, and by themselves, self-training."""
+    if school.unpaired["target"]:
+        back_translation(school, rounds=2 if school.unpaired["source"] else 1)
+    else:
+        (self_training if school.unpaired["source"] else supervised)(school)
 
 
 def _with_real(school: School, made: list[Pair]) -> list[Pair]:

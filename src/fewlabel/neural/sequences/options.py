@@ -23,7 +23,7 @@ class SequenceOptions:
     log: Any = None
 
     def completed(self, pretrained: bool, pairs: int) -> "SequenceOptions":
-        defaults = dict(PRETRAINED if pretrained else FROM_SCRATCH)
+        defaults: dict[str, Any] = dict(PRETRAINED if pretrained else FROM_SCRATCH)
         size = self.batch_size or defaults["batch_size"]
         defaults["steps"] = max(defaults["steps"], (3 if pretrained else 15) * pairs // size)
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
