@@ -16,7 +16,7 @@ def test_commands_and_their_options_exist(cli):
     assert len(lines) > 20
     for line in lines:
         words = shlex.split(line.replace("[", "").replace("]", ""))[1:]
-        usage = cli(*words[: 2 if words[0] == "classes" else 1], "--help").out
+        usage = cli(*words[: 2 if words[0] in ("classes", "seq") else 1], "--help").out
         assert all(word in usage for word in words if word.startswith("-")), line
 
 
@@ -28,7 +28,10 @@ def test_python_examples_hold(name):
 
 
 def test_every_method_is_documented_with_its_settings():
+    sections = PAGES["methods.md"].split("\n## ")[1:]
     for method in catalog.METHODS:
         if method.name != "auto":
-            (row,) = re.findall(rf"(?m)^\| [^|]*`{method.name}`[^|]*\|.*", PAGES["methods.md"])
+            section = sections[["pick", "learn", "seq"].index(method.stage)]
+            (row,) = re.findall(rf"(?m)^\| `{method.name}` \|.*", section)
+            assert method.paper in row
             assert all(f"`{setting}`" in row for setting in method.settings), method.name

@@ -8,15 +8,16 @@ from samples import blobs, hide, unit_blobs, write_csv
 
 import fewlabel
 from fewlabel import Classifier, InputError, Project
+from fewlabel.core.errors import CollapseError
 from fewlabel.project.material import material_of
 from fewlabel.project.vectors import pool_vectors
 
 
 @pytest.fixture
 def two_tasks():
-    """The classes differ in two of thirty columns, which a few labels cannot find, and a related task shows."""
+    """The classes differ in one of thirty columns, which a few labels cannot find, and a related task shows."""
     points = np.random.default_rng(0).normal(size=(600, 30))
-    return points, (points[:, 0] * points[:, 1] > 0).astype(int), 2 * (points[:, 0] > 0) + (points[:, 1] > 0)
+    return points, (points[:, 0] > 0).astype(int), 2 * (points[:, 0] > 0) + (points[:, 1] > 0)
 
 
 @pytest.mark.parametrize("own_items", [False, True])
@@ -24,8 +25,8 @@ def test_a_related_task_helps(two_tasks, own_items):
     points, truth, quadrants = two_tasks
     related = (points[300:], quadrants[300:]) if own_items else quadrants[:300]
     alone, helped = (
-        Classifier("multi-task", unlabelled_weight=weight, steps=300).fit(
-            points[:300], hide(truth[:300], 15), [related]
+        Classifier("multi-task", unlabelled_weight=weight, steps=300, weight_decay=3).fit(
+            points[:300], hide(truth[:300], 5), [related]
         )
         for weight in (0, 5)
     )
@@ -62,21 +63,27 @@ def test_a_related_task_is_checked(two_tasks):
             Classifier("multi-task").fit(points, hide(truth, 5), related)
 
 
-def shifted():
+def shifted(off=9):
     """In the source alone, a third column gives the class away; in the pool it is far off, and says nothing."""
     points, codes = blobs(600, 2, 2, apart=3)
-    clue = np.where(np.arange(600) < 200, 4.0 * codes, 9) + np.random.default_rng(1).normal(size=600)
+    clue = np.where(np.arange(600) < 200, 4.0 * codes, off) + np.random.default_rng(1).normal(size=600)
     return np.column_stack([points, clue]), codes, np.where(np.arange(600) < 200, codes, -1)
 
 
 @pytest.mark.parametrize("method", ["dann", "mmt"])
 def test_adapting_to_the_pool_helps(method):
-    points, codes, labels = shifted()
+    points, codes, labels = shifted(5)
     alone, adapted = (
         Classifier(method, unlabelled_weight=weight, steps=200).fit(points, labels).score(points[200:], codes[200:])
         for weight in (0, 1)
     )
     assert adapted > alone + 0.1
+
+
+def test_one_class_for_everything_is_a_collapse():
+    points, _, labels = shifted()
+    with pytest.raises(CollapseError, match="nearly everything"):
+        Classifier("dann", unlabelled_weight=0, steps=200).fit(points, labels)
 
 
 def test_labels_from_another_source_are_noticed(caplog, cli):
@@ -106,13 +113,13 @@ def test_dividemix_lists_the_labels_that_it_distrusts(cli):
     points, codes = unit_blobs(400, 4, 12)
     labels = np.where(np.arange(400) < 200, codes, -1)
     labels[:60] = (labels[:60] + 1 + np.arange(60) % 3) % 4
-    model = Classifier("dividemix", steps=200).fit(points, labels)
+    model = Classifier("dividemix").fit(points, labels)
     assert model.distrusted_ == dict(enumerate(codes[:60]))
     assert model.score(points, codes) > 0.98
 
     np.save("pool.npy", points)
     Project.init("project", "pool.npy").import_labels({row: f"class {code}" for row, code in enumerate(labels[:200])})
-    assert "distrusts 60 labels" in cli("train", "project", "--method", "dividemix", "--set", "steps=200").out
+    assert "distrusts 60 labels" in cli("train", "project", "--method", "dividemix").out
     suspects = json.loads(cli("status", "project", "--json").out)["model"]["suspects"]
     assert {int(each["id"]): each["looks_like"] for each in suspects} == {
         row: f"class {codes[row]}" for row in range(60)

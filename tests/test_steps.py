@@ -83,7 +83,8 @@ OWN_SETTINGS = [
 def test_every_setting_changes_the_result(method, setting):
     default = catalog.find("learn", method).step_settings[setting]
     other = OTHER_VALUES.get(setting) or (not default if isinstance(default, bool) else default / 3)
-    assert np.abs(result(method) - result(method, **{setting: other})).max() > 1e-4
+    early = {"warm_up": 0.02} if (method, setting) == ("mmt", "rounds") else {}  # later, no guess would change
+    assert np.abs(result(method, **early) - result(method, **early, **{setting: other})).max() > 1e-4
 
 
 SHARED = {"network": "linear", "layers": 2, "steps": 31, "minutes": 1e-6, "batch_size": 4, "unlabelled_ratio": 1}
@@ -155,7 +156,6 @@ def test_the_callers_torch_state_is_left_alone():
     [
         ({"method": "fixmatch", "threshold": 1, "steps": 10, "learning_rate": 1e-4}, "mask was empty"),
         ({"method": "fixmatch", "learning_rate": 1e30}, "nan|NaN|inf"),
-        ({"method": "ict", "weak": "cells:rate=1", "network": "linear", "steps": 200}, "nearly everything"),
     ],
 )
 def test_a_collapsed_run_leaves_the_saved_model(trained, settings, cause):

@@ -127,6 +127,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         self.model_.with_origin(self._settings, self.random_state, self.finetune).save(Path(path))
 
+    def export(self, folder: str | PathLike[str]) -> str:
+        """Write a folder that ONNX Runtime runs without fewlabel. Returns how closely it matched this model."""
+        from fewlabel.export import export_model
+
+        check_is_fitted(self)
+        return export_model(self.model_, Path(folder))
+
     @property
     def network_(self) -> Any:
         parts = self.model_.encoder.parts if self.model_.encoder else []

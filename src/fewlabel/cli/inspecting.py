@@ -45,6 +45,19 @@ def report(folder: Folder, output: Annotated[Path, Option("-o", "--output")] = P
 
 
 @app.command()
+def export(
+    folder: Folder,
+    output: Annotated[Path, Option("-o", "--output", help="A file for the labels, or a new folder for the model.")],
+    format_: Annotated[
+        str | None,
+        Option("--format", help="table, label-studio, doccano, prodigy, huggingface, imagefolder or onnx."),
+    ] = None,
+) -> None:
+    """Write the labelled items, or the model for ONNX Runtime."""
+    say(f"Wrote {output}: {open_project(folder).export(output, format_)}.")
+
+
+@app.command()
 def methods(as_json: Json = False) -> None:
     """List the methods."""
     from fewlabel.catalog import METHODS

@@ -52,19 +52,32 @@ def pick(
     audit: Annotated[bool, Option("--audit", help="Draw random items that measure the model, not train it.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Forget the unanswered items of earlier batches.")] = False,
     exact: Annotated[bool, Option("--exact", help="Do not sample a large pool.")] = False,
+    format_: Annotated[
+        str | None, Option("--format", metavar="TOOL", help="label-studio (.json), doccano or prodigy (.jsonl).")
+    ] = None,
 ) -> None:
     """Write the items most worth labelling to a file."""
     chosen = options.parse_settings(settings, "pick", method)
-    batch = open_project(folder).pick(count, output, method, seed, audit=audit, fresh=fresh, exact=exact, **chosen)
+    batch = open_project(folder).pick(
+        count, output, method, seed, audit=audit, fresh=fresh, exact=exact, format=format_, **chosen
+    )
     say(f"Wrote {counted(len(batch), 'audit item' if audit else 'item')} to {output}.")
     if len(batch):
-        suggest("import", folder, output, before="Fill in its `label` column, then:")
+        for_a_tool = format_ not in (None, "table") or output.suffix.lower() == ".json"
+        suggest(
+            "import",
+            folder,
+            output,
+            before=f"{'Label and export them' if for_a_tool else 'Fill in its `label` column'}, then:",
+        )
 
 
 @app.command("import")
 def import_labels(
     folder: Folder,
-    batch: Annotated[Path, Argument(metavar="BATCH", help="A file with the columns `id` and `label`.")],
+    batch: Annotated[
+        Path, Argument(metavar="BATCH", help="A file with `id` and `label`, or a labelling tool's export.")
+    ],
     encoding: Encoding = None,
 ) -> None:
     """Store the labels of a filled-in batch."""

@@ -16,7 +16,7 @@ OUTPUT_HELP = "A .csv, .tsv, .xlsx, .jsonl or .parquet file."
 Folder = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
 Data = Annotated[
     Path,
-    Argument(metavar="DATA", help="A .csv, .tsv, .xlsx, .jsonl, .parquet, .txt or .npy file, or a folder of images."),
+    Argument(metavar="DATA", help="A .csv, .tsv, .xlsx, .json(l), .parquet, .txt or .npy file, or a folder of images."),
 ]
 Inputs = Annotated[list[str] | None, Option("--input", metavar="COL", help="A column to learn from; may be repeated.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of known labels, if not `label`.")]

@@ -1,6 +1,7 @@
 """Paths, and writing a file so that a kill or a full disk leaves the old one whole."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,22 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder, which gets this name once it is whole. No file of the user's is replaced."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists; delete it, or choose another name.")
+    draft = path.absolute().with_name(f".{uuid.uuid4().hex}.draft")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            path.rmdir()
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def path_in(folder: Path, cell: str) -> Path:

@@ -10,6 +10,7 @@ from fewlabel.core.threads import in_parallel
 
 Sparse = Any  # a SciPy sparse array
 GROUP = 16
+STEEPNESS = 4.0
 
 
 def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Floats]:
@@ -45,7 +46,7 @@ def links(positions: Integers, weights: Floats, columns: int) -> Sparse:
 
 def closeness(distances: Floats) -> Floats:
     """Gaussian weights whose width is each row's own distance to its last neighbour."""
-    return np.exp(-4 * distances / np.maximum(distances[:, -1:], 1e-12))
+    return np.exp(-STEEPNESS * distances / np.maximum(distances[:, -1:], 1e-12))
 
 
 def neighbour_graph(vectors: Floats, count: int) -> Sparse:

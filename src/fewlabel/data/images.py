@@ -73,6 +73,15 @@ def image_bytes(source: Any) -> bytes | None:
     return content.getvalue()
 
 
+def suffix_of(content: bytes) -> str:
+    from PIL import Image
+
+    try:
+        return (Image.open(io.BytesIO(content), formats=FORMATS).format or "png").lower()
+    except (OSError, Image.DecompressionBombError):
+        return "bin"
+
+
 def _eight_bit(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]

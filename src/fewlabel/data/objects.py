@@ -11,6 +11,7 @@ import polars as pl
 from fewlabel.core.arrays import Floats, as_vectors
 from fewlabel.core.errors import InputError
 from fewlabel.core.names import fold, tidy
+from fewlabel.data.hugging_face import of_dataset
 from fewlabel.data.table import Table, blank_to_null, cell_text, text_column
 
 
@@ -18,7 +19,11 @@ def is_vectors(items: Any) -> bool:
     """Whether these are rows of bare numbers, which need no encoder. A frame's named columns make it a table."""
     if hasattr(items, "toarray"):  # sparse
         return True
-    if hasattr(items, "columns") or isinstance(items, str | bytes | PathLike | Mapping):
+    if (
+        hasattr(items, "columns")
+        or hasattr(items, "column_names")
+        or isinstance(items, str | bytes | PathLike | Mapping)
+    ):
         return False
     if isinstance(items, list | tuple):
         return len(items) > 0 and all(np.ndim(item) == 1 and is_vectors(np.asarray([item])) for item in items[:100])
@@ -44,6 +49,10 @@ def table_from_objects(items: Any, names: Sequence[str] = ()) -> Table:
         raise InputError("Expected several items, such as a list of texts, but got one; wrap it in a list.")
     if isinstance(items, pl.DataFrame):
         frame = from_polars(items)
+    elif hasattr(items, "column_names"):
+        if not hasattr(items, "features") or not hasattr(items, "__len__"):
+            raise InputError("Expected one Hugging Face Dataset; choose a split, and do not stream it.")
+        frame = from_polars(of_dataset(items))
     elif hasattr(items, "iloc") and items.ndim == 2:
         if len({fold(str(name)) for name in items.columns}) < items.shape[1]:
             raise InputError("Two columns of the data frame have the same name; rename one.")
@@ -91,13 +100,20 @@ def from_polars(frame: pl.DataFrame) -> pl.DataFrame:
             field = "bytes" if column.struct.field("bytes").count() else "path"
             column = column.struct.field(field).alias(column.name)
         elif isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_float():
-            column = _vector_column(column.name, column.to_list())
+            column = _as_vectors(column)
         elif column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
         elif column.dtype.is_float():
             column = column.fill_nan(None)
         columns.append(blank_to_null(column).alias(tidy(column.name)))
     return pl.DataFrame(columns)
+
+
+def _as_vectors(column: pl.Series) -> pl.Series:
+    widths = (column.list if column.dtype == pl.List else column.arr).len().unique()
+    if widths.len() == 1 and widths[0]:
+        return column.cast(pl.Array(pl.Float32, widths[0]))
+    return text_column(column.name, map(cell_text, column.to_list()))
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

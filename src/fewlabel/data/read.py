@@ -1,12 +1,10 @@
 """Reading a file or folder of any supported kind into a `Table`."""
 
-import json
 import re
 import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +15,10 @@ from fewlabel.core.messages import log, quoted
 from fewlabel.data.delimited import read_grid, unguard_formulas
 from fewlabel.data.folders import read_image_folder
 from fewlabel.data.grid import table_from_grid
-from fewlabel.data.objects import from_polars, from_records, from_vectors
+from fewlabel.data.hugging_face import METADATA_FILES, parquet_files, read_parquet, read_saved
+from fewlabel.data.images import SUFFIXES
+from fewlabel.data.json_rows import read_json
+from fewlabel.data.objects import from_polars, from_vectors
 from fewlabel.data.table import Table, cell_text, text_column
 
 LARGEST_WORKBOOK = 2**31  # bytes, unpacked
@@ -31,25 +32,25 @@ def read_table(path: Path, encoding: str | None = None, expected: Collection[str
         raise InputError(f"{path} does not exist; check the path.")
     match "/" if path.is_dir() else path.suffix.lower():
         case "/":
-            table = read_image_folder(path)
+            table = _folder(path, encoding)
         case ".csv" | ".tsv":
             table = table_from_grid(read_grid(_decode(path, encoding), path, expected), path, expected)
             table = replace(table, frame=pl.DataFrame([unguard_formulas(column) for column in table.frame]))
         case ".xlsx" | ".xlsm":
             table = table_from_grid(_worksheet(path), path, expected)
-        case ".jsonl" | ".ndjson":
-            table = _json_lines(path, _decode(path, encoding))
+        case ".jsonl" | ".ndjson" | ".json":
+            table = read_json(path, text := _decode(path, encoding), *_filled_lines(text))
         case ".txt":
             lines, texts = _filled_lines(_decode(path, encoding))
             table = Table(pl.DataFrame([text_column("text", texts)]), str(path), lines, path.parent)
         case ".parquet":
-            table = _parquet(path)
+            table = _numbered(read_parquet(path), path, path.parent)
         case ".npy":
             table = _npy(path)
         case _:
             raise InputError(
                 f"{path}: cannot read this kind of file; "
-                "give a .csv, .tsv, .xlsx, .jsonl, .parquet, .txt or .npy file, or a folder of images."
+                "give a .csv, .tsv, .xlsx, .json, .jsonl, .parquet, .txt or .npy file, or a folder of images."
             )
     if len(table) == 0:
         raise EmptyFileError(f"{path} has no rows; give a file with at least one item.")
@@ -76,21 +77,6 @@ def _filled_lines(text: str) -> tuple[Sequence[int], list[str]]:
     return list(numbered), list(numbered.values())
 
 
-def _json_lines(path: Path, text: str) -> Table:
-    lines, texts = _filled_lines(text)
-    records: list[dict[str, Any]] = []
-    for number, line in zip(lines, texts, strict=True):
-        try:
-            record = json.loads(line)
-            json.dumps(record, ensure_ascii=False).encode()  # refuses half of a surrogate pair
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, row {number}: not JSON ({error}); write one object on each line.") from None
-        if not isinstance(record, dict):
-            raise InputError(f'{path}, row {number}: not an object; write each row like {{"text": "..."}}.')
-        records.append(record)
-    return Table(from_records(records), str(path), lines, path.parent)
-
-
 def _worksheet(path: Path) -> list[list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -114,18 +100,22 @@ def _worksheet(path: Path) -> list[list[str]]:
     return [[]] * above + [[cell_text(cell) or "" for cell in row] for row in sheet.to_python()]
 
 
-def _parquet(path: Path) -> Table:
-    try:
-        frame = from_polars(pl.read_parquet(path, glob=False))
-        notes = json.loads(pl.read_parquet_metadata(path).get("huggingface", "{}"))
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} is not a readable Parquet file ({error}); export it again.") from None
-    # Hugging Face datasets store a class as its number in a list of names, and no label as -1.
-    for column, feature in notes.get("info", {}).get("features", {}).items():
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel" and column in frame.columns:
-            names = dict(enumerate(feature["names"]))
-            frame = frame.with_columns(frame[column].replace_strict(names, default=None, return_dtype=pl.String))
-    return Table(frame, str(path), range(1, frame.height + 1), path.parent)
+def _folder(path: Path, encoding: str | None) -> Table:
+    if (path / "dataset_dict.json").is_file():
+        raise InputError(f"{path} holds several splits; name one of its subfolders, such as {path / 'train'}.")
+    if (path / "dataset_info.json").is_file() and (path / "state.json").is_file():
+        return _numbered(read_saved(path), path, path)
+    if metadata := next((path / name for name in METADATA_FILES if (path / name).is_file()), None):
+        table = read_table(metadata, encoding, ["file_name"])
+        if (column := table.find("file_name")) and not table.find("image"):
+            return replace(table, frame=table.frame.rename({column: "image"}))
+    if (files := parquet_files(path)) and not any(file.suffix.lower() in SUFFIXES for file in path.rglob("*")):
+        return _numbered(pl.concat(map(read_parquet, files), how="diagonal_relaxed"), path, path)
+    return read_image_folder(path)
+
+
+def _numbered(frame: pl.DataFrame, source: Path, folder: Path) -> Table:
+    return Table(from_polars(frame), str(source), range(1, frame.height + 1), folder)
 
 
 def _npy(path: Path) -> Table:

@@ -25,6 +25,7 @@ class Table:
     source: str = "the data"
     lines: Sequence[int] | None = None
     folder: Path = Path()  # relative image paths start here
+    skipped: frozenset[int] = frozenset()  # the `lines` that were skipped in a labelling tool
 
     def __len__(self) -> int:
         return self.frame.height

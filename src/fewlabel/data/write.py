@@ -16,10 +16,10 @@ WORKSHEET_COLUMNS = 16_384
 WORKSHEET_CELL = 32_767
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, *suffixes: str) -> None:
     """Fail before the long work, not after it."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: cannot write this kind of file; end its name with {', '.join(SUFFIXES)}.")
+    if path.suffix.lower() not in (suffixes := suffixes or SUFFIXES):
+        raise InputError(f"{path}: cannot write this kind of file; end its name with {', '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist; create it or choose another path.")
 

@@ -1,18 +1,18 @@
 """A pretrained text encoder: its prompt, its windows over long texts, and its pooling."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
-from scipy import sparse
 
-from fewlabel.core.arrays import Floats, unit
+from fewlabel.core.arrays import Floats
 from fewlabel.core.errors import FewlabelError
 from fewlabel.encode.hub import read_settings
 from fewlabel.encode.network import Network, load_pretrained
+from fewlabel.encode.windows import Window, pad, split_into_windows, text_vectors
 
 POOLING_FLAGS = {
     "pooling_mode_cls_token": "cls",
@@ -51,51 +51,20 @@ class TextNetwork(Network):
         self.poolings = _poolings(folder)
 
     def embed(self, texts: Sequence[str], prompt: str) -> Floats:
-        """A unit vector a layer, joined. A long text is the mean of its windows, weighted by their lengths."""
-        owners, windows = self.windows(texts, prompt)
-        order = np.argsort([-len(window) for window in windows], kind="stable")
-        batches, start = [], 0
-        while start < len(order):  # similar lengths together, so that there is next to no padding
-            size = max(self.batch_tokens // len(windows[order[start]]), 1)
-            batches.append([windows[position] for position in order[start : start + size]])
-            start += size
-        lengths = np.array([len(windows[position]) for position in order], np.float32)
-        shares = sparse.csr_array((lengths, (owners[order], np.arange(len(order)))))
-        pooled = np.concatenate(self.map(lambda batch: self.pool(batch).cpu().numpy(), batches), axis=1)
-        return np.hstack([unit(shares @ unit(layer)) for layer in pooled])
+        pool = partial(self.map, lambda batch: self.pool(*self.padded(batch)).cpu().numpy())
+        return text_vectors(*self.windows(texts, prompt), self.batch_tokens, pool)
 
-    def windows(self, texts: Sequence[str], prompt: str) -> tuple[np.ndarray, list[list[int]]]:
-        """Token ids in pieces of equal length, each with the prompt and special tokens; and whose each piece is."""
-        sample = self.tokenizer.encode("a")
-        opening, closing = sample.sequence_ids.index(0), sample.sequence_ids[::-1].index(0)
-        opening += len(self.tokenizer.encode(prompt.strip(), add_special_tokens=False).ids)
-        owners, windows = [], []
-        for owner, encoding in enumerate(self.tokenizer.encode_batch_fast([prompt + text for text in texts])):
-            ids = encoding.ids or [self.padding]
-            end = len(ids) - closing
-            pieces = -(-(end - opening) // (self.window - opening - closing))
-            if pieces <= 1:
-                windows.append(ids)
-            else:
-                cuts = np.linspace(opening, end, pieces + 1).round().astype(int)
-                windows.extend(ids[:opening] + ids[a:b] + ids[end:] for a, b in pairwise(cuts))
-            owners.extend([owner] * max(pieces, 1))
-        return np.array(owners), windows
+    def windows(self, texts: Sequence[str], prompt: str) -> tuple[np.ndarray, list[Window]]:
+        return split_into_windows(self.tokenizer, texts, prompt, self.window, self.padding)
 
-    def padded(self, windows: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The ids as a matrix, and which of its entries are not padding."""
-        longest = max(map(len, windows))
-        ids = torch.tensor(
-            [window + [self.padding] * (longest - len(window)) for window in windows], device=self.device
-        )
-        lengths = torch.tensor([len(window) for window in windows], device=self.device)
-        return ids, torch.arange(longest, device=self.device) < lengths[:, None]
+    def padded(self, windows: list[Window]) -> tuple[torch.Tensor, torch.Tensor]:
+        ids, present = pad(windows, self.padding)
+        return torch.as_tensor(ids, device=self.device), torch.as_tensor(present, device=self.device)
 
     def pool(
-        self, windows: list[list[int]], perturb: Callable[[torch.Tensor], torch.Tensor] | None = None
+        self, ids: torch.Tensor, mask: torch.Tensor, perturb: Callable[[torch.Tensor], torch.Tensor] | None = None
     ) -> torch.Tensor:
         """Layers x windows x width. `perturb` is applied to the token embeddings."""
-        ids, mask = self.padded(windows)
         tokens = {"inputs_embeds": perturb(self.model.get_input_embeddings()(ids))} if perturb else {"input_ids": ids}
         output = self.model(**tokens, attention_mask=mask, output_hidden_states=bool(self.layers))
         layers = [output.hidden_states[layer] for layer in self.layers] or [output.last_hidden_state]

@@ -41,9 +41,9 @@ class Linear:
 @storable
 @dataclass(frozen=True)
 class Mixture:
-    """A softmax over components, each of which belongs to a class."""
+    """Probabilities of components, each of which belongs to a class."""
 
-    components: Linear
+    components: Head
     owners: Integers
 
     def __call__(self, vectors: Floats) -> Floats:

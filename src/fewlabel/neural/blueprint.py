@@ -72,12 +72,15 @@ class TunedPart:
 
     @cached_property
     def body(self) -> "nn.Module":
+        return self.rebuilt(trainable=False)
+
+    def rebuilt(self, trainable: bool) -> "nn.Module":
         import torch
 
         from fewlabel.core.devices import best_device
 
         with torch.random.fork_rng([]):
-            body = self.blueprint.build(trainable=False)
+            body = self.blueprint.build(trainable=trainable)
         body.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()}, strict=False)
         return body.to(best_device()).eval()
 

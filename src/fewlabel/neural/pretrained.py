@@ -30,7 +30,7 @@ class TextBody(Pretrained):
     def forward(self, texts: list[str], perturb: Perturb | None = None) -> Tensor:
         texts = [text.replace(MASK, self.reader.mask_token or "_") for text in texts]
         owners, windows = self.reader.windows(texts, self.prompt)
-        pooled = functional.normalize(self.reader.pool(windows, perturb)[0])
+        pooled = functional.normalize(self.reader.pool(*self.reader.padded(windows), perturb)[0])
         totals = pooled.new_zeros(len(texts), pooled.shape[1])
         return functional.normalize(totals.index_add(0, torch.as_tensor(owners, device=pooled.device), pooled))
 

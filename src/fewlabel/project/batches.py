@@ -1,6 +1,5 @@
 """A batch on its way out to a spreadsheet, and its labels on their way back."""
 
-import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,9 +9,11 @@ import polars as pl
 from fewlabel.core.errors import EmptyFileError, FewlabelError, InputError
 from fewlabel.core.messages import counted, listed, log, quoted
 from fewlabel.core.names import fold
+from fewlabel.data.images import suffix_of
 from fewlabel.data.labels import read_labels
 from fewlabel.data.read import read_table
 from fewlabel.data.table import Table, as_text, beside, text_column
+from fewlabel.data.tools import OUR_ID
 from fewlabel.project.matching import IdMatcher
 from fewlabel.project.vectors import cells_of
 from fewlabel.project.workspace import Workspace
@@ -31,8 +32,6 @@ def batch_frame(workspace: Workspace, rows: Sequence[int], output: Path | None) 
 
 
 def _image_file(workspace: Workspace, row: int, column: str, output: Path | None) -> str | None:
-    from PIL import Image
-
     place, content = workspace.items.find_image(row, column)
     if content is None:
         return None
@@ -40,10 +39,7 @@ def _image_file(workspace: Workspace, row: int, column: str, output: Path | None
         folder = output.with_name(f"{output.stem}_images") if output else workspace.cache / "images"
         folder.mkdir(parents=True, exist_ok=True)
         number = list(workspace.layout["inputs"]).index(column)
-        place = (
-            folder
-            / f"{row}{f'-{number}' if number else ''}.{(Image.open(io.BytesIO(content)).format or 'png').lower()}"
-        )
+        place = folder / f"{row}{f'-{number}' if number else ''}.{suffix_of(content)}"
         place.write_bytes(content)
     place = place.resolve()
     home = output.resolve().parent if output else None
@@ -56,7 +52,7 @@ def check_nothing_to_lose(workspace: Workspace, path: Path) -> None:
         return
     try:
         table = read_table(path)
-        labels = read_batch(workspace, table)
+        labels, _ = read_batch(workspace, table)
     except EmptyFileError:
         return
     except InputError:
@@ -70,12 +66,14 @@ def check_nothing_to_lose(workspace: Workspace, path: Path) -> None:
         )
 
 
-def read_batch(workspace: Workspace, table: Table) -> dict[int, str]:
-    """The class name for each of the project's rows that the table labels."""
+def read_batch(workspace: Workspace, table: Table) -> tuple[dict[int, str], list[int]]:
+    """The class name for each of the project's rows that the table labels, and the rows that it skips."""
     layout = workspace.layout
-    id_column = table.find(layout["id"] or "id") or table.require("id")
-    label_column = table.find(layout["label"] or "label") or table.require("label")
-    labels = read_labels(table, label_column, workspace.classes.names().values())
+    id_column = table.find(OUR_ID) or table.find(layout["id"] or "id") or table.require("id")
+    label_column = table.find(layout["label"] or "label") or table.find("label")
+    if label_column is None and id_column == OUR_ID and not table.find("annotation_id"):  # tasks with no answer yet
+        return {}, []
+    labels = read_labels(table, label_column or table.require("label"), workspace.classes.names().values())
     ids = as_text(table.frame[id_column]).str.strip_chars()
     matcher = IdMatcher(workspace, table, ids.drop_nulls().to_list())
     given: dict[int, str] = {}
@@ -87,8 +85,18 @@ def read_batch(workspace: Workspace, table: Table) -> dict[int, str]:
                 f"{table.where(line)}: id {quoted(ids[line])} is {quoted(name)} here and "
                 f"{quoted(given[row])} above; keep one."
             )
+    skips = [line for line, number in enumerate(table.lines or ()) if number in table.skipped]
+    matches |= {line: matcher.row_for(ids[line], line) for line in skips}
     matcher.check_inputs(matches)
-    return given
+    return given, [matches[line] for line in skips if matches[line] not in given]
+
+
+def record_skips(workspace: Workspace, rows: Sequence[int]) -> None:
+    """As put off until later. A skip does not take back an answer."""
+    answered = workspace.answers.current()
+    if news := [row for row in dict.fromkeys(rows) if row not in answered]:
+        workspace.answers.record(((row, "later", None) for row in news), "imported")
+        log.info(f"{counted(len(news), 'skipped item')} put off until later.")
 
 
 def record_labels(workspace: Workspace, labels: Mapping[int, str]) -> int:

@@ -83,15 +83,18 @@ class Project:
         audit: bool = False,
         fresh: bool = False,
         exact: bool = False,
+        format: str | None = None,
         **settings: Any,
     ) -> "pl.DataFrame":
         """The next `n` items to label: `id`, the input and an empty `label`.
 
         Items picked before and still unanswered come first, unless `fresh`. With `audit`, the items are drawn at
-        random, and their labels will measure the model instead of training it.
+        random, and their labels will measure the model instead of training it. `format` is "label-studio" (the default
+        for a .json file), "doccano" or "prodigy".
         """
-        from fewlabel.data.write import check_writable, write_table
+        from fewlabel.data.write import write_table
         from fewlabel.project.batches import batch_frame, check_nothing_to_lose
+        from fewlabel.project.interchange import BATCH_FORMATS, choose_format, write_tasks
         from fewlabel.project.picks import fresh_picks, next_audit
         from fewlabel.project.vectors import pool_vectors
 
@@ -99,7 +102,7 @@ class Project:
             raise InputError(f"Pick at least 1 item, not {n}.")
         path = None if output is None else Path(output)
         if path:
-            check_writable(path)
+            format = choose_format(format, path, BATCH_FORMATS)
             check_nothing_to_lose(self.workspace, path)
         vectors = pool_vectors(self.workspace)
         state = self.workspace.snapshot(len(vectors))
@@ -114,24 +117,28 @@ class Project:
             )
         if len(rows) < n:
             log.info(f"Only {counted(len(rows), 'item')} left to label.")
-        frame = batch_frame(self.workspace, rows, path)
+        frame = batch_frame(self.workspace, rows, path if format == "table" else None)
         with self.workspace.database.transaction():
             if fresh and not audit:
                 self.workspace.answers.withdraw(state.waiting)
             self.workspace.answers.offer(rows, "audit" if audit else "picked")
-            if path:
+            if path and format == "table":
                 write_table(frame, path)
+            elif path and format:  # a suggestion would sway an audit's answers
+                write_tasks(self.workspace, state, rows, path, format, guessed=not audit)
         return frame
 
     def import_labels(self, data: Any, encoding: str | None = None) -> int:
         """Store the labels of a filled-in batch, or of a dict from id to class. Returns how many were new."""
-        from fewlabel.project.batches import read_batch, record_labels
+        from fewlabel.project.batches import read_batch, record_labels, record_skips
 
         if isinstance(data, Mapping) and not isinstance(data.get("label"), list):
             data = {"id": list(data), "label": list(data.values())}
-        labels = read_batch(self.workspace, self._read(data, encoding))
-        news = record_labels(self.workspace, labels)
-        if not labels:
+        labels, skips = read_batch(self.workspace, self._read(data, encoding))
+        with self.workspace.database.transaction():
+            news = record_labels(self.workspace, labels)
+            record_skips(self.workspace, skips)
+        if not labels and not skips:
             log.warning("No row has a label; fill in the `label` column and save the file.")
         self._encode_class_names()
         return news
@@ -186,6 +193,21 @@ class Project:
         if output is not None:
             write_table(frame, Path(output))
         return frame
+
+    def export(self, output: PathName, format: str | None = None) -> str:
+        """Write the labelled items, or the model for ONNX Runtime. Returns one line on what was written.
+
+        `format` is "table", "label-studio", "doccano", "prodigy", "huggingface", "imagefolder" or "onnx". By default a
+        .json file is Label Studio's, any other file a table, and a folder the model.
+        """
+        from fewlabel.project.interchange import LABEL_FORMATS, choose_format, export_labels
+
+        path = Path(output)
+        if (format := choose_format(format, path, (*LABEL_FORMATS, "onnx"))) != "onnx":
+            return counted(export_labels(self.workspace, path, format), "labelled item")
+        from fewlabel.project.training import export_current_model
+
+        return export_current_model(self.workspace, path)
 
     def status(self) -> dict[str, Any]:
         """Counts, coverage, and what is known about the model; `findings` says it in sentences."""

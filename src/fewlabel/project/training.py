@@ -2,6 +2,8 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,16 @@ from fewlabel.core.working import Rows
 from fewlabel.data.table import Table, beside, text_column
 from fewlabel.encode.encoder import describe_problems
 from fewlabel.fitting import fit
+from fewlabel.learn.heads import Mixture
 from fewlabel.model import Model
 from fewlabel.project.assessment import stored_assessment
-from fewlabel.project.material import material_of
-from fewlabel.project.vectors import cells_of, drop_unused_vectors, pool_vectors
+from fewlabel.project.material import ProjectItems, material_of
+from fewlabel.project.standing import standing
+from fewlabel.project.vectors import cells_of, drop_unused_vectors, pool_vectors, stored_encoder
 from fewlabel.project.workspace import Snapshot, Workspace
 from fewlabel.store.vectors import JoinedVectors
+
+CHECKED_ITEMS = 24
 
 
 def train(
@@ -69,15 +75,41 @@ def current_model(workspace: Workspace, state: Snapshot) -> Model:
 
 def class_probabilities(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
     """Class ids and their probabilities, with classes that were merged since training added up."""
+    ids, positions = _merged_classes(workspace, model)
+    probabilities = model.probabilities(vectors)
+    if len(ids) == len(positions):
+        return ids[positions], probabilities
+    return ids, probabilities @ one_hot(positions, len(ids))
+
+
+def _merged_classes(workspace: Workspace, model: Model) -> tuple[Integers, Integers]:
     successors = workspace.classes.successors()
-    ids, positions = np.unique([successors[class_id] for class_id in model.notes["class_ids"]], return_inverse=True)
-    return ids, model.probabilities(vectors) @ one_hot(positions, len(ids))
+    return np.unique([successors[class_id] for class_id in model.notes["class_ids"]], return_inverse=True)
 
 
 def guesses(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
     """The likeliest class's id, and its probability."""
     ids, probabilities = class_probabilities(workspace, model, vectors)
     return ids[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+
+
+def export_current_model(workspace: Workspace, path: Path) -> str:
+    """With the classes as they are named and merged now."""
+    from fewlabel.export import export_model
+
+    state = workspace.snapshot()
+    model = current_model(workspace, state)
+    ids, positions = _merged_classes(workspace, model)
+    accuracy = standing(workspace, state, stored_assessment(workspace, state))["findings"]["Accuracy"]
+    model = replace(
+        model,
+        head=Mixture(model.head, positions),
+        classes=np.array([state.names[id_] for id_ in ids]),
+        notes={"accuracy": accuracy},
+    )
+    rows = state.random_order[state.usable[state.random_order]][:CHECKED_ITEMS]
+    items = ProjectItems(workspace, stored_encoder(workspace), pool_vectors(workspace), state.usable)
+    return f"the model as ONNX; {export_model(model, path, items.read(rows))}"
 
 
 def predict_pool(workspace: Workspace, state: Snapshot, model: Model) -> pl.DataFrame:

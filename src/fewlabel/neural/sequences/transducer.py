@@ -12,6 +12,7 @@ from fewlabel.core.devices import best_device, best_dtype, mixed_precision
 from fewlabel.core.errors import InputError
 from fewlabel.core.messages import progress_bar
 from fewlabel.encode.network import a_batch_a_core, for_training, load_pretrained, set_dropout
+from fewlabel.encode.windows import pad
 from fewlabel.neural.sequences.estimators import GumbelNoise
 from fewlabel.neural.sequences.recurrent import Recurrent, RecurrentConfig
 from fewlabel.neural.sequences.spelling import Alphabet, Ids, Side, Spelling
@@ -55,11 +56,7 @@ class Transducer(nn.Module):
         self.to(self.device)
 
     def padded(self, rows: Sequence[Ids]) -> Padded:
-        lengths = np.array([len(ids) for ids in rows])
-        present = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(present.shape, self.padding)
-        ids[present] = np.concatenate(rows)
-        return Padded(torch.as_tensor(ids, device=self.device), torch.as_tensor(present, device=self.device))
+        return Padded(*(torch.as_tensor(each, device=self.device) for each in pad(rows, self.padding)))
 
     def inputs(self, texts: Sequence[str]) -> list[Ids]:
         return self.spelling.encode(texts, self.reads)
