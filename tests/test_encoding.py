@@ -180,3 +180,16 @@ print(fewlabel.embed(["a short text"], {SMALL_ENCODER!r}).shape)
     assert ended.returncode == 1
     assert "nobody/nothing is not on this machine" in ended.stderr
     assert not Path("project").exists()
+
+
+@pytest.mark.parametrize("masked", ["nothing", "by booleans", "by numbers"])
+def test_the_unfused_attention_is_torchs(masked):
+    import torch
+
+    from fewlabel.encode.kernels import attention
+
+    query, key, value = torch.randn(3, 2, 4, 9, 8, generator=torch.Generator().manual_seed(0)).bfloat16()
+    present = (torch.arange(9) < torch.tensor([[9], [4]]))[:, None, None]
+    mask = {"nothing": None, "by booleans": present, "by numbers": present.bfloat16() * 3}[masked]
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask)
+    torch.testing.assert_close(attention(query, key, value, mask), expected, atol=0.04, rtol=0)

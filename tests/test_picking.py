@@ -9,7 +9,9 @@ from sklearn.cluster import KMeans
 
 import fewlabel
 from fewlabel import catalog, selection
-from fewlabel.picking import coverage, herding
+from fewlabel.core import graph
+from fewlabel.core.working import WorkingSet
+from fewlabel.picking import coverage, herding, tiles
 from fewlabel.picking.pool import Pool
 
 PICKERS = [method.name for method in catalog.METHODS if method.stage == "pick"]
@@ -40,9 +42,9 @@ def labels_at(rows, size):
 def test_maxherding_is_plain_greedy_whatever_fits_in_memory(seed, rows, sigma, labelled, kept):
     points, _ = unit_blobs(rows, 4, 8, seed, apart=2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(coverage, "KEPT_ENTRIES", kept)
+        patch.setattr(tiles, "KEPT_ENTRIES", kept)
         patch.setattr(coverage, "GUESS_ROWS", 4)  # so that the first guess is sometimes wrong
-        patch.setattr(coverage, "TILE", 100)
+        patch.setattr(tiles, "TILE", 100)
         picks = fewlabel.select(points, 12, labels_at(range(labelled), rows), "maxherding", sigma=sigma)
     assert_greedy(picks, gaussian(points, sigma), range(labelled))
 
@@ -241,3 +243,28 @@ def test_a_large_pool_is_sampled_unless_exact(monkeypatch, caplog):
 def test_bad_arguments(arguments, message):
     with pytest.raises(fewlabel.InputError, match=message):
         fewlabel.select(**{"X": [[0, 1], [1, 2]], "n": 1} | arguments)
+
+
+@pytest.mark.parametrize("method", ["maxherding", "probcover", "auto"])
+def test_the_gpus_code_gives_the_cpus_picks_and_neighbours(method, monkeypatch):
+    """On the GPU if there is one, and otherwise with torch on the CPU."""
+    import torch
+
+    points, codes = unit_blobs(500, 4, 8, apart=2)
+    expected = [fewlabel.select(points, 10, y, method).tolist() for y in (None, hide(codes, 2))]
+    nearest = graph.neighbours(points, points, 5)
+    for module in (coverage, graph):
+        monkeypatch.setattr(module, "gpu_for", lambda *_: torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    assert [fewlabel.select(points, 10, y, method).tolist() for y in (None, hide(codes, 2))] == expected
+    np.testing.assert_allclose(graph.neighbours(points, points, 5), nearest, atol=1e-5)
+
+
+@given(st.integers(0, 99), st.integers(1, 49))
+def test_a_large_pools_sample_stays_while_its_rows_get_labels(seed, labelled):
+    points, everything = blobs(2000, 3, 4)[0], np.ones(2000, bool)
+    first = WorkingSet.of(points, everything, ~everything, 200, np.random.default_rng(seed)).rows
+    needed = np.isin(np.arange(2000), first[::4][:labelled])
+    assert len(first) == 200
+    assert WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows.tolist() == first.tolist()
+    needed[first] = True
+    assert len(WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows) == 400

@@ -20,6 +20,7 @@ from fewlabel import FewlabelError, Project
 from fewlabel.demo import MESSAGES
 from fewlabel.encode.hub import Checkpoint
 from fewlabel.encode.parts import TextPart, text_network
+from fewlabel.learn.study import Study
 from fewlabel.store import schema
 
 TEXTS = pl.read_csv(MESSAGES)["text"].to_list()
@@ -351,3 +352,19 @@ def test_migrations_run_in_order_and_a_newer_format_is_refused(trained, monkeypa
         assert len(upgraded.labels()) == 12
     with pytest.raises(FewlabelError, match="upgrade fewlabel"):
         Project("project")
+
+
+def test_a_later_command_reuses_the_neighbour_graph_and_survives_its_damage(trained, monkeypatch):
+    def picks():
+        monkeypatch.setattr(Study, "_last", None)  # as in a new process
+        return trained.pick(5, fresh=True)["id"].to_list()
+
+    expected, stored = picks(), Path("project/cache/neighbours.npz")
+    stamp = stored.stat().st_mtime_ns
+    assert picks() == expected
+    assert stored.stat().st_mtime_ns == stamp
+    stored.write_bytes(b"cut short")
+    assert picks() == expected
+    trained.add({"a": [9.0], "b": [9.0], "c": [9.0], "d": [9.0]})
+    picks()
+    assert np.load(stored)["array_0"].shape[0] == 301

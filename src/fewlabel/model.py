@@ -1,6 +1,6 @@
 """A trained model: fitting it by a named method, predicting with it, and its file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -72,19 +72,29 @@ class Model:
             summary += f": {choices}"
         return cls(head, classes, vectors.shape[1], chosen.name, summary)
 
-    @plain_blas
     def probabilities(self, vectors: Rows) -> Floats:
+        probabilities = np.empty((len(vectors), len(self.classes)))
+        for rows, some in self._in_pieces(vectors):
+            probabilities[rows] = some
+        return probabilities
+
+    def likeliest(self, vectors: Rows) -> tuple[Integers, Floats]:
+        """Each row's position in `classes`, and its probability. The memory does not grow with the classes."""
+        codes, confidence = np.empty(len(vectors), np.int64), np.empty(len(vectors))
+        for rows, some in self._in_pieces(vectors):
+            codes[rows], confidence[rows] = some.argmax(axis=1), some.max(axis=1)
+        return codes, confidence
+
+    def _in_pieces(self, vectors: Rows) -> Iterator[tuple[slice, Floats]]:
         if vectors.shape[1] != self.width:
             raise InputError(
                 f"X has {vectors.shape[1]} features, but Classifier is expecting {self.width} features as input."
             )
-        probabilities = np.empty((len(vectors), len(self.classes)))
-        with progress_bar("Predicting", len(vectors)) as bar:
+        with plain_blas, progress_bar("Predicting", len(vectors)) as bar:
             for start in range(0, len(vectors), PREDICTION_ROWS):
                 rows = slice(start, start + PREDICTION_ROWS)
-                probabilities[rows] = self.head(vectors[rows])
-                bar.update(len(probabilities[rows]))
-        return probabilities
+                yield rows, (probabilities := self.head(vectors[rows]))
+                bar.update(len(probabilities))
 
     def with_origin(self, settings: Mapping[str, Any], seed: int | None, finetune: bool, **notes: Any) -> "Model":
         """Note how it was made. A teacher that was given as an object is no part of the model."""

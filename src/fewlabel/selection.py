@@ -18,6 +18,11 @@ from fewlabel.picking.baselines import coreset
 from fewlabel.picking.pool import Pool
 
 MOST_EXACT = 50_000
+GUEST_WEIGHT = 1e-6  # not 0, so that no group of rows is weightless
+
+
+def sample_size(method: str, count: int) -> int:
+    return max(MOST_UNLABELLED if method == "auto" else MOST_EXACT, 4 * count)
 
 
 @plain_blas
@@ -32,13 +37,15 @@ def choose_rows(
     usable: Mask | None = None,
     seen: Mask | None = None,
     barred: Mask | None = None,
+    guests: Mask | None = None,
     name_vectors: Floats | None = None,
     exact: bool = False,
 ) -> Integers:
     """Up to `count` rows, best first: no labelled row, and no duplicate of a labelled or chosen one.
 
     `seen` rows (skipped, or waiting for an answer) count as covered, like labelled ones. `barred` rows are part of
-    the pool but are not chosen. Rows that are not `usable` are not part of it.
+    the pool but are not chosen. Rows that are not `usable` are not part of it. `guests` may be chosen, but need no
+    covering.
     """
     chosen = catalog.find("pick", method)
     select = chosen.with_settings(settings or {})
@@ -49,8 +56,9 @@ def choose_rows(
         return np.empty(0, np.int64)
 
     rng = np.random.default_rng(seed)
-    most = len(vectors) if exact else max(MOST_UNLABELLED if chosen.name == "auto" else MOST_EXACT, 4 * count)
-    working = WorkingSet.of(vectors, usable, covered, most, rng, shunned=barred)
+    most = len(vectors) if exact else sample_size(chosen.name, count)
+    guests = nothing if guests is None else guests
+    working = WorkingSet.of(vectors, usable, covered | guests, most, rng, shunned=barred)
     if working.sampled:
         log.info(f"The pool is large, so the picks come from a random sample of {most:,} items.")
     candidates = np.flatnonzero(~(covered | barred)[working.rows])
@@ -62,7 +70,7 @@ def choose_rows(
     study = cache(partial(Study.of, problem))
     pool = Pool(
         working.vectors,
-        working.weights,
+        np.where(guests[working.rows], GUEST_WEIGHT, working.weights),
         candidates,
         labelled=np.flatnonzero(covered[working.rows]),
         classes=problem.classes,

@@ -23,14 +23,15 @@ def init(
     encoders: options.Encoders = None,
     encoding: Encoding = None,
     ignore_labels: IgnoreLabels = False,
+    ray: options.Ray = None,
 ) -> None:
     """Make a project from a file or a folder of images."""
     from fewlabel.project import Project
 
-    status = Project.init(folder, data, inputs or (), label, id_, encoders, encoding, ignore_labels).status()
+    status = Project.init(folder, data, inputs or (), label, id_, encoders, encoding, ignore_labels, ray).status()
     say(f"Made {folder}: {counted(status['items'], 'item')}, {status['labelled']:,} labelled.")
     if status["labelled"] + status["left_out"] < status["items"]:
-        suggest("pick", folder, "-n", 40, "-o", "batch.csv")
+        suggest("pick", folder, "-n", 40, "-o", "batch.csv", *(["--ray", ray] if ray else []))
     else:
         suggest("train", folder)
 
@@ -55,11 +56,12 @@ def pick(
     format_: Annotated[
         str | None, Option("--format", metavar="TOOL", help="label-studio (.json), doccano or prodigy (.jsonl).")
     ] = None,
+    ray: options.Ray = None,
 ) -> None:
     """Write the items most worth labelling to a file."""
     chosen = options.parse_settings(settings, "pick", method)
     batch = open_project(folder).pick(
-        count, output, method, seed, audit=audit, fresh=fresh, exact=exact, format=format_, **chosen
+        count, output, method, seed, audit=audit, fresh=fresh, exact=exact, format=format_, ray=ray, **chosen
     )
     say(f"Wrote {counted(len(batch), 'audit item' if audit else 'item')} to {output}.")
     if len(batch):
@@ -129,9 +131,13 @@ def predict(
         Option(metavar="RATE", help="Mark the predictions that the audit shows to be this safe, such as 5%."),
     ] = None,
     encoding: Encoding = None,
+    ray: options.Ray = None,
 ) -> None:
     """Write every row with its predicted class and the confidence."""
     rate = None if max_error is None else options.parse_rate(max_error)
+    if ray:
+        say(f"Wrote {counted(open_project(folder).predict_on_ray(ray, output, data, rate), 'row')} to {output}.")
+        return
     frame = open_project(folder).predict(data, output, rate, encoding)
     say(f"Wrote {counted(len(frame), 'row')} to {output}.")
     if rate is not None:

@@ -33,6 +33,10 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 Minutes = Annotated[float | None, Option(help="Squeeze a longer run of gradient steps into this time.")]
+Ray = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Read a folder of Parquet files on Ray: auto, local or HOST:PORT."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

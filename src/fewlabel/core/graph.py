@@ -1,11 +1,14 @@
 """Exact nearest neighbours, and the sparse graph that they make."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, blocks, squared_lengths
+from fewlabel.core.gpu import gpu_for
 from fewlabel.core.threads import in_parallel
 
 Sparse = Any  # a SciPy sparse array
@@ -23,20 +26,39 @@ def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Flo
     right[:, -1] = -1e38
     right[: len(anchors), -1] = -squared_lengths(np.subtract(anchors, centre, out=right[: len(anchors), :-1])) / 2
 
+    device = gpu_for(len(rows), *anchors.shape)
+    best = _best_on_gpu(right, count, device) if device else partial(_best, right, count)
+
     def search(block: slice) -> tuple[Integers, Floats]:
         left = np.ones((block.stop - block.start, right.shape[1]), np.float32)
         lengths = squared_lengths(np.subtract(rows[block], centre, out=left[:, :-1]))
-        scores = left @ right.T
-        # The best anchors all lie in the groups with the best maxima, so only those groups need sorting.
-        best_groups = np.argpartition(scores.reshape(len(left), GROUP, groups).max(axis=1), -count, axis=1)[:, -count:]
-        shortlist = (best_groups[:, None, :] + groups * np.arange(GROUP)[:, None]).reshape(len(left), -1)
-        scores = np.take_along_axis(scores, shortlist, axis=1)
-        order = np.argsort(-scores, axis=1)[:, :count]
-        distances = np.maximum(lengths[:, None] - 2 * np.take_along_axis(scores, order, axis=1), 0)
-        return np.take_along_axis(shortlist, order, axis=1), distances
+        positions, scores = best(left)
+        return positions, np.maximum(lengths[:, None] - 2 * scores, 0)
 
     positions, distances = zip(*in_parallel(search, blocks(len(rows), len(right))), strict=True)
     return np.concatenate(positions), np.concatenate(distances)
+
+
+def _best(right: Floats, count: int, left: Floats) -> tuple[Integers, Floats]:
+    """The largest products all lie in the groups with the largest maxima, so only those groups need sorting."""
+    scores, groups = left @ right.T, len(right) // GROUP
+    best_groups = np.argpartition(scores.reshape(len(left), GROUP, groups).max(axis=1), -count, axis=1)[:, -count:]
+    shortlist = (best_groups[:, None, :] + groups * np.arange(GROUP)[:, None]).reshape(len(left), -1)
+    scores = np.take_along_axis(scores, shortlist, axis=1)
+    order = np.argsort(-scores, axis=1)[:, :count]
+    return np.take_along_axis(shortlist, order, axis=1), np.take_along_axis(scores, order, axis=1)
+
+
+def _best_on_gpu(right: Floats, count: int, device: Any) -> Callable[[Floats], tuple[Integers, Floats]]:
+    import torch
+
+    moved = torch.as_tensor(right, device=device)
+
+    def best(left: Floats) -> tuple[Integers, Floats]:
+        scores, positions = (torch.as_tensor(left, device=device) @ moved.T).topk(count)
+        return positions.cpu().numpy(), scores.cpu().numpy()
+
+    return best
 
 
 def links(positions: Integers, weights: Floats, columns: int) -> Sparse:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, Mask, by_rows, sample_rows
+from fewlabel.core.arrays import Floats, Integers, Mask, by_rows
 
 
 class Rows(Protocol):
@@ -31,8 +31,8 @@ class WorkingSet:
         cls, vectors: Rows, usable: Mask, needed: Mask, most: int, rng: np.random.Generator, shunned: Mask | None = None
     ) -> "WorkingSet":
         """Every `needed` row, and up to `most` others. A `shunned` row stands for its duplicates only if it must."""
-        free = np.flatnonzero(usable & ~needed)
-        rows = np.union1d(np.flatnonzero(needed), free[sample_rows(len(free), most, rng)])
+        sampled = bool((usable & ~needed).sum() > most)
+        rows = np.flatnonzero(needed | (_steady_sample(usable | needed, needed, most, rng) if sampled else usable))
         matrix = vectors[:] if len(rows) == len(vectors) else vectors[rows]
         groups = np.unique(row_hashes(matrix), return_inverse=True)[1]
         order = np.lexsort((rows if shunned is None else shunned[rows], ~needed[rows]))
@@ -40,7 +40,17 @@ class WorkingSet:
         weights = np.zeros(len(rows))
         weights[leaders] = np.bincount(groups)
         kept = (weights > 0) | needed[rows]
-        return cls(rows[kept], matrix if kept.all() else matrix[kept], weights[kept], len(free) > most)
+        return cls(rows[kept], matrix if kept.all() else matrix[kept], weights[kept], sampled)
+
+
+def _steady_sample(rows: Mask, needed: Mask, most: int, rng: np.random.Generator) -> Mask:
+    """The start of a random order. It stays the same while its rows get labels, and so does all that is built on it."""
+    order = np.argsort(rng.random(len(rows)))
+    order = order[rows[order]]
+    size = int(np.searchsorted(np.cumsum(~needed[order]), most)) + 1
+    sample = np.zeros(len(rows), bool)
+    sample[order[: size - (size - most) % -(-most // 4)]] = True
+    return sample
 
 
 def row_hashes(vectors: Floats) -> Integers:

@@ -1,13 +1,15 @@
 """Hugging Face's data sets: Parquet files, folders of them, saved data sets, and image folders with metadata."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from fewlabel.core.errors import InputError
+from fewlabel.core.names import fold
 
 NOTES = "huggingface"  # the key in a Parquet file's metadata
 METADATA_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -34,12 +36,23 @@ def parquet_files(path: Path) -> list[Path]:
     return sorted(file for file in files if not any(part[0] in "._" for part in file.relative_to(path).parts))
 
 
-def read_parquet(path: Path, start: int = 0, length: int | None = None) -> pl.DataFrame:
+@contextmanager
+def _scanning(path: Path) -> Iterator[pl.LazyFrame]:
     try:
-        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False).slice(start, length).collect()
-        notes = json.loads(pl.read_parquet_metadata(path).get(NOTES, "{}"))
+        yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}); export it again.") from None
+
+
+def count_rows(path: Path) -> int:
+    with _scanning(path) as rows:
+        return int(rows.select(pl.len()).collect().item())
+
+
+def read_parquet(path: Path, start: int = 0, length: int | None = None) -> pl.DataFrame:
+    with _scanning(path) as rows:
+        frame = rows.slice(start, length).collect()
+        notes = json.loads(pl.read_parquet_metadata(path).get(NOTES, "{}"))
     return with_class_names(frame, notes.get("info", {}).get("features", {}))
 
 
@@ -66,3 +79,13 @@ def write_dataset(frame: pl.DataFrame, classes: Sequence[str], path: Path) -> No
         pl.col("label").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
         *(pl.struct(bytes=pl.col(name), path=pl.lit(None, pl.String)).alias(name) for name in images),
     ).write_parquet(path, metadata={NOTES: json.dumps({"info": {"features": features}})})
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Columns are matched by name, in any order and letter case."""
+    names: dict[str, str] = {}
+    renamed = [frame.rename({name: names.setdefault(fold(name), name) for name in frame.columns}) for frame in frames]
+    try:
+        return pl.concat(renamed, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The Parquet files' columns do not match ({error}); save them alike.") from None

@@ -15,7 +15,7 @@ from fewlabel.core.messages import log, quoted
 from fewlabel.data.delimited import read_grid, unguard_formulas
 from fewlabel.data.folders import read_image_folder
 from fewlabel.data.grid import table_from_grid
-from fewlabel.data.hugging_face import METADATA_FILES, parquet_files, read_parquet, read_saved
+from fewlabel.data.hugging_face import METADATA_FILES, parquet_files, read_parquet, read_saved, stacked
 from fewlabel.data.images import SUFFIXES
 from fewlabel.data.json_rows import read_json
 from fewlabel.data.objects import from_polars, from_vectors
@@ -39,7 +39,8 @@ def read_table(path: Path, encoding: str | None = None, expected: Collection[str
         case ".xlsx" | ".xlsm":
             table = table_from_grid(_worksheet(path), path, expected)
         case ".jsonl" | ".ndjson" | ".json":
-            table = read_json(path, text := _decode(path, encoding), *_filled_lines(text))
+            text = _decode(path, encoding)
+            table = read_json(path, text, *_filled_lines(text))
         case ".txt":
             lines, texts = _filled_lines(_decode(path, encoding))
             table = Table(pl.DataFrame([text_column("text", texts)]), str(path), lines, path.parent)
@@ -110,7 +111,7 @@ def _folder(path: Path, encoding: str | None) -> Table:
         if (column := table.find("file_name")) and not table.find("image"):
             return replace(table, frame=table.frame.rename({column: "image"}))
     if (files := parquet_files(path)) and not any(file.suffix.lower() in SUFFIXES for file in path.rglob("*")):
-        return _numbered(pl.concat(map(read_parquet, files), how="diagonal_relaxed"), path, path)
+        return _numbered(stacked([read_parquet(file) for file in files]), path, path)
     return read_image_folder(path)
 
 

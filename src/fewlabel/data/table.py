@@ -23,7 +23,7 @@ class Table:
 
     frame: pl.DataFrame
     source: str = "the data"
-    lines: Sequence[int] | None = None
+    lines: Sequence[int | str] | None = None
     folder: Path = Path()  # relative image paths start here
     skipped: frozenset[int] = frozenset()  # the `lines` that were skipped in a labelling tool
 

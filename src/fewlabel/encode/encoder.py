@@ -115,19 +115,16 @@ class Encoder:
 
     def encode(self, table: Table) -> Encoded:
         """The vectors of an aligned table."""
-        vectors = np.empty((len(table), sum(part.width for part in self.parts)), np.float32)
-        problems: dict[int, str] = {}
-        start = 0
-        for part in self.parts:
-            block = vectors[:, start : start + part.width]
-            start += part.width
-            for chunk in chunks(part, range(len(table))):
-                encoded, unreadable = part.encode(table.rows(slice(chunk.start, chunk.stop)))
-                block[chunk.start : chunk.stop] = encoded * self.scale
-                problems |= {chunk[position]: why for position, why in unreadable.items()}
+        vectors, problems = self.joined([encode_part(part, table) for part in self.parts])
         if len(problems) == len(table):
             raise InputError(f"{table.where(0)}: {problems[0]}, and no other row is either; check the paths.")
         return vectors, problems | self.empty_rows(table)
+
+    def joined(self, encoded: Sequence[Encoded]) -> Encoded:
+        blocks, problems = zip(*encoded, strict=True)
+        vectors = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+        vectors *= self.scale
+        return vectors, {row: why for each in problems for row, why in each.items()}
 
     def encode_names(self, names: Iterable[object]) -> Floats | None:
         """Class names as if they were items. None unless items are text and the names are words."""
@@ -137,6 +134,15 @@ class Encoder:
         if set(self.inputs.values()) != {"text"} or not words.str.contains(r"\p{L}{2}").any():
             return None
         return self.encode(self.align(Table(words.str.replace_all("_", " ").to_frame())))[0]
+
+
+def encode_part(part: Part, table: Table) -> Encoded:
+    vectors = np.empty((len(table), part.width), np.float32)
+    problems: dict[int, str] = {}
+    for chunk in chunks(part, range(len(table))):
+        vectors[chunk.start : chunk.stop], unreadable = part.encode(table.rows(slice(chunk.start, chunk.stop)))
+        problems |= {chunk[position]: why for position, why in unreadable.items()}
+    return vectors, problems
 
 
 def chunks(part: Part, rows: range) -> Iterator[range]:

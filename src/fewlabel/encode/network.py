@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ import transformers
 
 from fewlabel.core.devices import best_device, best_dtype, mixed_precision
 from fewlabel.core.errors import FewlabelError
+from fewlabel.encode.kernels import quick_kernels
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
@@ -46,7 +49,19 @@ class Network:
         self.batch_tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
 
     def map(self, work: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
-        return a_batch_a_core(mixed_precision(self.device, self.trainable)(work), batches, self.device)
+        quickly = self._quickly
+
+        def run(batch: Batch) -> Result:
+            with quickly():
+                return work(batch)
+
+        return a_batch_a_core(run, batches, self.device)
+
+    @cached_property
+    def _quickly(self) -> Callable[[], AbstractContextManager[Any]]:
+        if self.device.type == "cpu" and not self.trainable:
+            return quick_kernels(self.model, self.batch_tokens)
+        return partial(mixed_precision, self.device, self.trainable)
 
 
 def a_batch_a_core(work: Callable[[Batch], Result], batches: Sequence[Batch], device: torch.device) -> list[Result]:

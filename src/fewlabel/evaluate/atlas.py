@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Floats
+from fewlabel.core.records import fingerprint
 from fewlabel.learn.geometry import Geometry
 from fewlabel.learn.problem import Problem
 
@@ -14,7 +15,7 @@ def lay_out(vectors: Floats) -> Floats:
     from sklearn.manifold import TSNE
 
     problem = Problem(vectors, np.full(len(vectors), UNLABELLED), np.random.default_rng(0))
-    points = np.pad(Geometry.of(problem).points[:, :50], ((0, 0), (0, 2)))
+    points = np.pad(Geometry.of(problem, fingerprint(vectors)).points[:, :50], ((0, 0), (0, 2)))
     if len(np.unique(points, axis=0)) >= FEWEST_FOR_TSNE:
         points = TSNE(perplexity=min(30, len(points) / 4), max_iter=400, angle=0.7, random_state=0).fit_transform(
             points

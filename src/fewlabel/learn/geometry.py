@@ -7,6 +7,8 @@ from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, spread, unit
 from fewlabel.core.graph import closeness, links, neighbours
+from fewlabel.core.memo import remembered
+from fewlabel.core.records import fingerprint
 from fewlabel.core.space import Space, View, find_views
 from fewlabel.learn.problem import Problem
 from fewlabel.learn.views import view_shares
@@ -19,21 +21,23 @@ TYPICAL_AXES = 96
 
 class Geometry:
     @classmethod
-    def of(cls, problem: Problem, earlier: "Geometry | None" = None) -> "Geometry":
-        """An `earlier` geometry of the same vectors is used again, unless the labels now weigh the views otherwise."""
+    def of(cls, problem: Problem, key: str, earlier: "Geometry | None" = None) -> "Geometry":
+        """`key` names the vectors. Earlier work on them is used again, unless the labels weigh the views otherwise."""
         vectors = problem.vectors
         views = earlier.space.views if earlier else [View.fit(vectors, columns) for columns in find_views(vectors)]
         shares = view_shares(problem, views)
         if earlier and np.array_equal(shares, earlier.shares):
             return earlier
-        return cls(vectors, Space.fit(vectors, views, shares), shares)
+        return cls(vectors, views, shares, fingerprint([key, shares]))
 
-    def __init__(self, vectors: Floats, space: Space, shares: Floats) -> None:
-        self.space, self.shares = space, shares
+    def __init__(self, vectors: Floats, views: list[View], shares: Floats, key: str) -> None:
+        self.space, self.shares = remembered("space", key, lambda: Space.fit(vectors, views, shares)), shares
         self.points = self.space(vectors)
         self.degree = int(np.clip(len(vectors) // ROWS_PER_NEIGHBOUR, 2, NEIGHBOURS))
         self.neighbours: Integers
-        self.neighbours, self.distances = neighbours(self.points, self.points, self.degree + 1)
+        self.neighbours, self.distances = remembered(
+            "neighbours", f"{key} {self.degree}", lambda: neighbours(self.points, self.points, self.degree + 1)
+        )
         others = slice(1 if len(vectors) > 1 else 0, None)  # each row is its own nearest
         weights = links(self.neighbours[:, others], closeness(self.distances[:, others]), len(vectors))
         weights = weights + weights.T

@@ -34,7 +34,7 @@ class Study:
         labels = fingerprint([problem.codes, problem.name_vectors])
         last_pool, last_labels, study = cls._last or (None, None, None)
         if study is None or (pool, labels) != (last_pool, last_labels):
-            study = cls(problem, Geometry.of(problem, study.geometry if study and pool == last_pool else None))
+            study = cls(problem, Geometry.of(problem, pool, study.geometry if study and pool == last_pool else None))
             cls._last = pool, labels, study
         return study
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, nearest, squared_lengths
 from fewlabel.picking.baselines import margins
-from fewlabel.picking.coverage import gaussian
 from fewlabel.picking.herding import cover, narrowing_sigma
+from fewlabel.picking.kernels import gaussian
 from fewlabel.picking.pool import Pool
 
 SIGMA = 0.5

@@ -4,7 +4,8 @@ import numpy as np
 
 from fewlabel.core.arrays import Floats, Integers, is_unit_length, nearest, spread
 from fewlabel.picking.baselines import margins
-from fewlabel.picking.coverage import Kernel, ball, covered_by, gaussian, greedy_cover
+from fewlabel.picking.coverage import covered_by, greedy_cover
+from fewlabel.picking.kernels import Kernel, ball, gaussian
 from fewlabel.picking.pool import Pool
 
 PURE_SHARE = 0.95

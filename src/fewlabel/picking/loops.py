@@ -1,4 +1,4 @@
-"""The compiled inner loops of `coverage`. They release the GIL, and sum in float64 so that gains do not drift."""
+"""The compiled inner loops of `tiles`. They release the GIL, and sum in float64 so that gains do not drift."""
 
 import numpy as np
 from numba import njit

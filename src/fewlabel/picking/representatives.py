@@ -5,8 +5,9 @@ import numpy as np
 from fewlabel.core import graph
 from fewlabel.core.arrays import Floats, Integers, blocks, one_hot, squared_distances
 from fewlabel.core.threads import in_parallel
-from fewlabel.picking.coverage import covered_by, gaussian
+from fewlabel.picking.coverage import covered_by
 from fewlabel.picking.herding import default_sigma, maxherding
+from fewlabel.picking.kernels import gaussian
 from fewlabel.picking.pool import Pool
 
 SMALLEST_CLUSTER = 5

@@ -37,6 +37,12 @@ def ids_in(table: Table, column: str) -> pl.Series:
     return cells.str.strip_chars()
 
 
+def usable_ids(table: Table) -> str | None:
+    """The column called `id`, if it tells all the rows apart."""
+    ids = ids_in(table, found) if (found := table.find("id")) else None
+    return found if ids is not None and ids.null_count() == 0 and ids.is_unique().all() else None
+
+
 def check_table(
     table: Table, encoder: Encoder, layout: dict[str, Any], first_row: int, classes: Sequence[str], keep_labels: bool
 ) -> Arrival:

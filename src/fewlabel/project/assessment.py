@@ -8,6 +8,7 @@ import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers
 from fewlabel.core.errors import FewlabelError
+from fewlabel.core.memo import remembering
 from fewlabel.core.records import read_record, storable, write_record
 from fewlabel.core.threads import plain_blas
 from fewlabel.project.workspace import Snapshot, Workspace
@@ -95,7 +96,8 @@ def stored_assessment(workspace: Workspace, state: Snapshot, model: "Model | Non
                 return assessment
     from fewlabel.model import Model
 
-    assessment = assess(workspace, state, model or Model.load(workspace.model_path))
+    with remembering(workspace.cache):
+        assessment = assess(workspace, state, model or Model.load(workspace.model_path))
     with workspace.caching(path) as file:
         write_record([stamp, assessment], file)
     return assessment

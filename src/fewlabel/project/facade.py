@@ -50,17 +50,28 @@ class Project:
         encoder: "EncoderNames" = None,
         encoding: str | None = None,
         ignore_labels: bool = False,
+        ray: str | None = None,
     ) -> "Project":
-        """Make a project and encode its items. `inputs`, `label` and `id` name columns."""
+        """Make a project and encode its items. `inputs`, `label` and `id` name columns.
+
+        With `ray`, a cluster's address, `data` is a folder of Parquet files, of which the project holds a sample.
+        """
         from fewlabel.data.objects import table_of
         from fewlabel.encode.inputs import encoder_names
         from fewlabel.project import intake
 
         inputs = [inputs] if isinstance(inputs, str) else inputs
-        table = table_of(data, encoding, [*inputs, *filter(None, (label, id))])
-        intake.create(
-            Path(folder), table, inputs, label, id, encoder_names(encoder), not ignore_labels
-        ).database.close()
+
+        def make(table: "Table") -> Workspace:
+            return intake.create(Path(folder), table, inputs, label, id, encoder_names(encoder), not ignore_labels)
+
+        if ray:
+            from fewlabel.project.cluster import sample
+
+            workspace = sample.create(ray, data, None if ignore_labels else label or "label", id, make)
+        else:
+            workspace = make(table_of(data, encoding, [*inputs, *filter(None, (label, id))]))
+        workspace.database.close()
         project = cls(folder)
         project._encode()
         return project
@@ -84,18 +95,19 @@ class Project:
         fresh: bool = False,
         exact: bool = False,
         format: str | None = None,
+        ray: str | None = None,
         **settings: Any,
     ) -> "pl.DataFrame":
         """The next `n` items to label: `id`, the input and an empty `label`.
 
         Items picked before and still unanswered come first, unless `fresh`. With `audit`, the items are drawn at
         random, and their labels will measure the model instead of training it. `format` is "label-studio" (the default
-        for a .json file), "doccano" or "prodigy".
+        for a .json file), "doccano" or "prodigy". With `ray`, the picks come from the whole pool that `init` sampled.
         """
         from fewlabel.data.write import write_table
         from fewlabel.project.batches import batch_frame, check_nothing_to_lose
         from fewlabel.project.interchange import BATCH_FORMATS, choose_format, write_tasks
-        from fewlabel.project.picks import fresh_picks, next_audit
+        from fewlabel.project.picks import Picker, fresh_picks, next_audit
         from fewlabel.project.vectors import pool_vectors
 
         if n < 1:
@@ -112,9 +124,14 @@ class Project:
             again = [] if fresh else state.waiting[:n]
             if again:
                 log.info(f"Offering {counted(len(again), 'unanswered item')} again; --fresh picks anew.")
-            rows = again + fresh_picks(
-                self.workspace, state, vectors, n - len(again), again, method, settings, seed, exact
-            )
+            picker = Picker(method, settings, seed, exact)
+            if ray:
+                from fewlabel.project.cluster.greedi import picks_on_ray
+
+                rows = again + picks_on_ray(ray, self.workspace, state, n - len(again), again, picker)
+                state = self.workspace.snapshot()
+            else:
+                rows = again + fresh_picks(self.workspace, state, vectors, n - len(again), again, picker)
         if len(rows) < n:
             log.info(f"Only {counted(len(rows), 'item')} left to label.")
         frame = batch_frame(self.workspace, rows, path if format == "table" else None)
@@ -172,27 +189,43 @@ class Project:
 
         With `max_error`, such as 0.05, `accepted` marks the rows among which the error rate is at most that.
         """
-        import polars as pl
-
-        from fewlabel.data.table import beside
         from fewlabel.data.write import check_writable, write_table
-        from fewlabel.project import training
+        from fewlabel.project.predictions import finished, predict_pool, predict_table
+        from fewlabel.project.training import current_model, named_as_now
 
         if output is not None:
             check_writable(Path(output))
         state = self.workspace.snapshot()
-        model = training.current_model(self.workspace, state)
+        model = current_model(self.workspace, state)
         threshold = None if max_error is None else safe_threshold(self.workspace, state, max_error)
         if data is None:
-            frame = training.predict_pool(self.workspace, state, model)
+            if pool := self.workspace.large_pool:
+                log.info(f"These are the project's own items; with --ray, all of {pool['data']} is predicted.")
+            frame = predict_pool(self.workspace, state, model)
         else:
-            frame = training.predict_table(self.workspace, state, model, self._read(data, encoding))
-        if threshold is not None:
-            frame = beside(frame, (frame["confidence"] >= threshold).fill_null(False).alias("accepted"))
-        frame = frame.with_columns(pl.col("confidence").round(4))
+            model, table = named_as_now(self.workspace, state, model), self._read(data, encoding)
+            assert model.encoder is not None
+            encoded = model.encoder.encode(model.encoder.align(table))
+            frame = predict_table(model, table, encoded, self.workspace.layout["id"])
+        frame = finished(frame, threshold)
         if output is not None:
             write_table(frame, Path(output))
         return frame
+
+    def predict_on_ray(
+        self, address: str, output: PathName, data: PathName | None = None, max_error: float | None = None
+    ) -> int:
+        """As `predict`, for a folder of Parquet files (by default, the one given to `init`). Returns the row count.
+
+        `output` is a new folder, which gets Parquet files in the rows' order, or a file if they fit in memory.
+        """
+        from fewlabel.project.cluster.predicting import predict_on_ray
+        from fewlabel.project.training import current_model, named_as_now
+
+        state = self.workspace.snapshot()
+        model = named_as_now(self.workspace, state, current_model(self.workspace, state))
+        threshold = None if max_error is None else safe_threshold(self.workspace, state, max_error)
+        return predict_on_ray(address, self.workspace, model, data, Path(output), threshold)
 
     def export(self, output: PathName, format: str | None = None) -> str:
         """Write the labelled items, or the model for ONNX Runtime. Returns one line on what was written.
@@ -223,11 +256,7 @@ class Project:
 
     def labels(self) -> dict[str, str]:
         """Each labelled item's class, by id."""
-        state = self.workspace.snapshot()
-        rows = state.answered("label")
-        return dict(
-            zip(self.workspace.items.ids(rows), map(state.names.__getitem__, state.class_ids[rows]), strict=True)
-        )
+        return self.workspace.labels()
 
     def history(self, most: int = 50, class_name: str | None = None, text: str = "") -> list[dict[str, Any]]:
         """The newest answers, optionally of one class or of items that hold a text. To correct one, label it again."""

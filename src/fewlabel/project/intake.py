@@ -14,7 +14,7 @@ from fewlabel.data.columns import choose_inputs
 from fewlabel.data.table import Table, as_text
 from fewlabel.encode.encoder import FIT_ROWS, Encoder, describe_problems
 from fewlabel.encode.parts import VectorPart
-from fewlabel.project.arrival import Arrival, check_table, ids_in
+from fewlabel.project.arrival import Arrival, check_table, usable_ids
 from fewlabel.project.batches import record_labels
 from fewlabel.project.vectors import cells_of, store_encoder, stored_encoder, vector_file
 from fewlabel.project.workspace import Workspace
@@ -30,10 +30,7 @@ def create(
     keep_labels: bool,
 ) -> Workspace:
     label = table.require(label) if label else table.find("label")
-    if id_ is None and (found := table.find("id")):
-        ids = ids_in(table, found)
-        id_ = found if ids.null_count() == 0 and ids.is_unique().all() else None
-    id_ = table.require(id_) if id_ else None
+    id_ = table.require(id_) if id_ else usable_ids(table)
     kinds = choose_inputs(table, inputs, [name for name in (label, id_) if name])
     layout: dict[str, Any] = {"inputs": kinds, "id": id_, "label": label, "columns": []}
     if not keep_labels:
@@ -59,8 +56,8 @@ def create(
     return workspace
 
 
-def extend(workspace: Workspace, table: Table, keep_labels: bool) -> int:
-    """Add the table's new rows, and return how many they are."""
+def extend(workspace: Workspace, table: Table, keep_labels: bool, refit: bool = True) -> int:
+    """Add the table's new rows, and return how many they are. Unless `refit`, the encoder stays as it is."""
     previous, layout, size = stored_encoder(workspace), workspace.layout, len(workspace.items)
     table = previous.align(table)
     spellings = {found: name for name in layout["columns"] if (found := table.find(name))}
@@ -73,7 +70,7 @@ def extend(workspace: Workspace, table: Table, keep_labels: bool) -> int:
     if not arrival.items:
         record_labels(workspace, labels_of_known)
         return 0
-    encoder = _refit(workspace, previous, arrival.table)
+    encoder = _refit(workspace, previous, arrival.table) if refit else previous
     if encoder.describe() != previous.describe():
         log.info(f"With these items the pool is better served by {encoder.describe()}.")
     with workspace.database.transaction():

@@ -1,15 +1,25 @@
 """What to label next in a project: picks for training, and random items for the audit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from fewlabel.core.arrays import UNLABELLED, blocks, squared_lengths
+from fewlabel.core.arrays import UNLABELLED, Floats, blocks, squared_lengths
+from fewlabel.core.memo import remembering
 from fewlabel.core.working import Rows
 from fewlabel.project.vectors import name_vectors
 from fewlabel.project.workspace import Snapshot, Workspace
 from fewlabel.selection import choose_rows
+
+
+@dataclass(frozen=True)
+class Picker:
+    method: str = "auto"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    exact: bool = False
 
 
 def fresh_picks(
@@ -18,26 +28,30 @@ def fresh_picks(
     vectors: Rows,
     count: int,
     pending: Sequence[int] = (),
-    method: str = "auto",
-    settings: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    exact: bool = False,
+    picker: Picker | None = None,
+    guests: Floats | None = None,
 ) -> list[int]:
-    """Rows to label besides the `pending` ones. Those put off until later come back once nothing else is left."""
-    class_ids, codes = state.training
-    picks: list[int] = choose_rows(
-        vectors,
-        count,
-        codes,
-        method,
-        settings,
-        seed,
-        usable=state.usable,
-        seen=state.mask([*pending, *state.answered("later")]),
-        barred=state.with_twins([*state.answers, *state.audit, *pending]),
-        name_vectors=name_vectors(workspace, [state.names[class_id] for class_id in class_ids]),
-        exact=exact,
-    ).tolist()
+    """Rows to label besides the `pending` ones. Those put off until later come back once nothing else is left.
+
+    `guests` are the vectors of candidates from outside the project, which are numbered after its rows.
+    """
+    picker, (class_ids, codes) = picker or Picker(), state.training
+    more = 0, 0 if guests is None else len(guests)
+    with remembering(workspace.cache):
+        picks: list[int] = choose_rows(
+            vectors if guests is None else np.vstack([vectors[:], guests]),
+            count,
+            np.pad(codes, more, constant_values=UNLABELLED),
+            picker.method,
+            picker.settings,
+            picker.seed,
+            usable=np.pad(state.usable, more, constant_values=True),
+            seen=np.pad(state.mask([*pending, *state.answered("later")]), more),
+            barred=np.pad(state.taken(pending), more),
+            guests=np.arange(len(state) + more[1]) >= len(state),
+            name_vectors=name_vectors(workspace, [state.names[class_id] for class_id in class_ids]),
+            exact=picker.exact,
+        ).tolist()
     return [*picks, *state.put_off][:count]
 
 
@@ -51,8 +65,6 @@ def most_similar(state: Snapshot, vectors: Rows, row: int, count: int) -> list[i
     """Unanswered rows like this one, nearest first."""
     target = vectors[[row]]
     distances = np.concatenate([squared_lengths(vectors[rows] - target) for rows in blocks(*vectors.shape)])
-    open_ = (
-        state.usable & ~state.with_twins([row, *state.answers, *state.audit]) & (state.twins == np.arange(len(state)))
-    )
+    open_ = state.usable & ~state.taken([row]) & (state.twins == np.arange(len(state)))
     rows = np.flatnonzero(open_)
     return rows[np.argsort(distances[rows], kind="stable")[:count]].tolist()

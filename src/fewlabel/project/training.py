@@ -1,4 +1,4 @@
-"""Training a project's model, and predicting with it."""
+"""Training a project's model, and getting it back with its classes as they are now."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -7,24 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fewlabel import catalog
-from fewlabel.core.arrays import UNLABELLED, Floats, Integers, one_hot
+from fewlabel.core.arrays import Floats, Integers
 from fewlabel.core.errors import FewlabelError, InputError
+from fewlabel.core.memo import remembering
 from fewlabel.core.messages import log
-from fewlabel.core.names import fold
 from fewlabel.core.threads import is_first_process
 from fewlabel.core.working import Rows
-from fewlabel.data.table import Table, beside, text_column
-from fewlabel.encode.encoder import describe_problems
 from fewlabel.fitting import fit
 from fewlabel.learn.heads import Mixture
 from fewlabel.model import Model
 from fewlabel.project.assessment import stored_assessment
 from fewlabel.project.material import ProjectItems, material_of
 from fewlabel.project.standing import standing
-from fewlabel.project.vectors import cells_of, drop_unused_vectors, pool_vectors, stored_encoder
+from fewlabel.project.vectors import drop_unused_vectors, pool_vectors, stored_encoder
 from fewlabel.project.workspace import Snapshot, Workspace
 from fewlabel.store.vectors import JoinedVectors
 
@@ -46,7 +43,8 @@ def train(
         raise InputError("A project cannot store your own module without pickle; train it with `Classifier`.")
     in_steps, checkpoints = catalog.find("learn", method).takes_steps(settings, finetune), workspace.cache / "training"
     places = {"checkpoints": checkpoints, "log": workspace.folder / "training.jsonl"} if in_steps else {}
-    model = fit(material_of(workspace, state, vectors, related), method, places | dict(settings), seed, finetune)
+    with remembering(workspace.cache):
+        model = fit(material_of(workspace, state, vectors, related), method, places | dict(settings), seed, finetune)
     model = model.with_origin(settings, seed, finetune, **origin(state))
     if in_steps and not is_first_process():
         return model
@@ -75,78 +73,38 @@ def current_model(workspace: Workspace, state: Snapshot) -> Model:
 
 def class_probabilities(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
     """Class ids and their probabilities, with classes that were merged since training added up."""
-    ids, positions = _merged_classes(workspace, model)
-    probabilities = model.probabilities(vectors)
-    if len(ids) == len(positions):
-        return ids[positions], probabilities
-    return ids, probabilities @ one_hot(positions, len(ids))
+    ids, model = _merged(workspace, model)
+    return ids, model.probabilities(vectors)
 
 
-def _merged_classes(workspace: Workspace, model: Model) -> tuple[Integers, Integers]:
+def _merged(workspace: Workspace, model: Model) -> tuple[Integers, Model]:
     successors = workspace.classes.successors()
-    return np.unique([successors[class_id] for class_id in model.notes["class_ids"]], return_inverse=True)
+    ids, positions = np.unique([successors[class_id] for class_id in model.notes["class_ids"]], return_inverse=True)
+    if len(ids) == len(positions):
+        return ids[positions], model
+    return ids, replace(model, head=Mixture(model.head, positions), classes=ids)
 
 
 def guesses(workspace: Workspace, model: Model, vectors: Rows) -> tuple[Integers, Floats]:
     """The likeliest class's id, and its probability."""
-    ids, probabilities = class_probabilities(workspace, model, vectors)
-    return ids[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+    ids, model = _merged(workspace, model)
+    codes, confidence = model.likeliest(vectors)
+    return ids[codes], confidence
+
+
+def named_as_now(workspace: Workspace, state: Snapshot, model: Model) -> Model:
+    """A model that needs no project: its classes are named and merged as they are now."""
+    ids, model = _merged(workspace, model)
+    return replace(model, classes=np.array([state.names[id_] for id_ in ids]))
 
 
 def export_current_model(workspace: Workspace, path: Path) -> str:
-    """With the classes as they are named and merged now."""
     from fewlabel.export import export_model
 
     state = workspace.snapshot()
-    model = current_model(workspace, state)
-    ids, positions = _merged_classes(workspace, model)
+    model = named_as_now(workspace, state, current_model(workspace, state))
     accuracy = standing(workspace, state, stored_assessment(workspace, state))["findings"]["Accuracy"]
-    model = replace(
-        model,
-        head=Mixture(model.head, positions),
-        classes=np.array([state.names[id_] for id_ in ids]),
-        notes={"accuracy": accuracy},
-    )
+    model = replace(model, notes={"accuracy": accuracy})
     rows = state.random_order[state.usable[state.random_order]][:CHECKED_ITEMS]
     items = ProjectItems(workspace, stored_encoder(workspace), pool_vectors(workspace), state.usable)
     return f"the model as ONNX; {export_model(model, path, items.read(rows))}"
-
-
-def predict_pool(workspace: Workspace, state: Snapshot, model: Model) -> pl.DataFrame:
-    """Every item in its order. One that has a label, or whose duplicate has, gets that label."""
-    ids, confidence = guesses(workspace, model, pool_vectors(workspace, model.encoder, len(state)))
-    labelled = np.array(state.answered("label"), int)
-    by_group = np.full(len(state), UNLABELLED)
-    by_group[state.twins[labelled]] = state.class_ids[labelled]
-    given = np.where(state.class_ids == UNLABELLED, by_group[state.twins], state.class_ids)
-    ids, confidence = np.where(given == UNLABELLED, ids, given), np.where(given == UNLABELLED, confidence, 1.0)
-    ids[state.mask(state.problems) & (given == UNLABELLED)] = UNLABELLED
-
-    layout, rows = workspace.layout, range(len(state))
-    frame = cells_of(workspace, rows, layout["columns"])
-    labels = text_column(layout["label"] or "label", map(state.names.get, state.class_ids.tolist()))
-    frame = frame.with_columns(labels) if layout["label"] in frame.columns else beside(frame, labels)
-    if layout["id"] is None or fold(layout["id"]) != "id":
-        frame = beside(frame, text_column("id", workspace.items.ids(rows)), first=True)
-    else:
-        frame = frame.rename({layout["id"]: "id"})
-    return _with_predictions(frame, state, ids, confidence)
-
-
-def predict_table(workspace: Workspace, state: Snapshot, model: Model, table: Table) -> pl.DataFrame:
-    assert model.encoder is not None
-    vectors, problems = model.encoder.encode(model.encoder.align(table))
-    ids, confidence = guesses(workspace, model, vectors)
-    if problems:
-        log.warning(describe_problems(problems, table.where))
-        ids[list(problems)] = UNLABELLED
-    frame, id_column = table.frame, table.find(workspace.layout["id"] or "id")
-    if id_column and fold(id_column) != "id":
-        frame = beside(frame, frame[id_column].alias("id"), first=True)
-    return _with_predictions(frame, state, ids, confidence)
-
-
-def _with_predictions(frame: pl.DataFrame, state: Snapshot, ids: Integers, confidence: Floats) -> pl.DataFrame:
-    confidence = np.where(ids == UNLABELLED, np.nan, confidence)
-    names = text_column("prediction", map(state.names.get, ids.tolist()))
-    return beside(frame, names, pl.Series("confidence", confidence, nan_to_null=True))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,7 +16,7 @@ from fewlabel.core.messages import log
 from fewlabel.core.records import fingerprint, read_record, write_record
 from fewlabel.data.table import Table
 from fewlabel.encode.encoder import Encoder, chunks, describe_problems
-from fewlabel.encode.parts import Part, VectorPart
+from fewlabel.encode.parts import Encoded, Part, VectorPart
 from fewlabel.project.workspace import Workspace
 from fewlabel.store.vectors import JoinedVectors, VectorFile
 
@@ -99,6 +100,17 @@ def _encode_missing(workspace: Workspace, part: Part, file: VectorFile, size: in
         log.warning(describe_problems(problems, lambda row: name_of(workspace, row)))
 
 
+def store_vectors(workspace: Workspace, encoded: Sequence[Sequence[Encoded]]) -> None:
+    """Vectors of the first items that were computed elsewhere: for each part of the encoder, in consecutive pieces."""
+    encoder, twins = stored_encoder(workspace), workspace.snapshot().twins
+    for part, pieces in zip(encoder.parts, encoded, strict=True):
+        starts = np.cumsum([0, *(len(vectors) for vectors, _ in pieces)]).tolist()
+        for start, (_, problems) in zip(starts, pieces, strict=False):
+            workspace.items.mark_problems({start + row: why for row, why in problems.items()})
+        vectors = np.vstack([vectors for vectors, _ in pieces])
+        vector_file(workspace, encoder, part).write(0, vectors[twins[: len(vectors)]])
+
+
 def name_of(workspace: Workspace, row: int) -> str:
     """An item's id, with its image's file name if it has one."""
     cells = json.loads(workspace.items.cells([row])[0])
@@ -135,3 +147,6 @@ def drop_unused_vectors(workspace: Workspace, models: Encoder) -> None:
     for path in set(workspace.cache.glob("*.f32")) - used:
         with suppress(OSError):  # Windows keeps a file that another process has mapped
             path.unlink()
+    for path in workspace.cache.glob("*.shards"):
+        if path.with_suffix(".f32") not in used:
+            shutil.rmtree(path, ignore_errors=True)

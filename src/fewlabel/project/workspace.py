@@ -1,6 +1,6 @@
 """An open project folder, and a snapshot of its labels as arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +44,11 @@ class Workspace:
         ]
         return [name for name in layout["inputs"] if name in layout["columns"]] or others
 
+    @property
+    def large_pool(self) -> dict[str, Any] | None:
+        """If the items are a sample: `data`, the whole pool's path, and whether its rows are `numbered` by place."""
+        return self.database.setting("cluster")
+
     @contextmanager
     def caching(self, path: Path) -> Iterator[IO[bytes]]:
         """Write a file in the cache, whole or not at all. The user may have deleted the folder."""
@@ -57,6 +62,11 @@ class Workspace:
         files = [VectorFile(self.folder / name, width) for name, width in plan["files"]]
         whole = all(len(file) >= rows for file in files)
         return JoinedVectors([file.read(rows) for file in files], plan["scale"]) if whole else None
+
+    def labels(self) -> dict[str, str]:
+        state = self.snapshot()
+        rows = state.answered("label")
+        return dict(zip(self.items.ids(rows), map(state.names.__getitem__, state.class_ids[rows]), strict=True))
 
     def snapshot(self, rows: int | None = None) -> "Snapshot":
         """Of the first `rows` items: more may have been added since their vectors were read."""
@@ -99,6 +109,10 @@ class Snapshot:
     def with_twins(self, rows: Any) -> Mask:
         return self.mask(self.twins[rows])[self.twins]
 
+    def taken(self, pending: Sequence[int]) -> Mask:
+        """The rows that are not to be picked: answered, in the audit, `pending`, or a duplicate of those."""
+        return self.with_twins([*self.answers, *self.audit, *pending])
+
     def answered(self, kind: str) -> list[int]:
         return [row for row, answer in self.answers.items() if answer.kind == kind]
 
@@ -125,7 +139,7 @@ class Snapshot:
     @cached_property
     def waiting(self) -> list[int]:
         """Rows that were picked and have no answer, not even through a duplicate."""
-        settled = self.with_twins([*self.answers, *self.audit, *self.problems])
+        settled = self.taken(self.problems)
         return [row for row in self.picked if not settled[row]]
 
     @cached_property
