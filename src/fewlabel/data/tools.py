@@ -82,9 +82,8 @@ def for_doccano(task: Task, classes: Sequence[str]) -> Record:
 
 
 def for_prodigy(task: Task, classes: Sequence[str]) -> Record:
-    record = task.data | {"meta": {"id": task.id}, "options": [{"id": name, "text": name} for name in classes]}
-    if task.guess:
-        record["meta"] |= {"prediction": task.guess[0], "score": task.guess[1]}
+    guess: Record = {"prediction": task.guess[0], "score": task.guess[1]} if task.guess else {}
+    record = task.data | {"meta": {"id": task.id} | guess, "options": [{"id": name, "text": name} for name in classes]}
     return record if task.label is None else record | {"accept": [task.label], "answer": "accept"}
 
 

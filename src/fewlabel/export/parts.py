@@ -33,7 +33,7 @@ def write_part(part: Part, folder: Path, number: int) -> dict[str, Any]:
 
             return _text(TextNetwork(part.checkpoint.folder(), part.layers, True), part.columns, part.prompt, path)
         case ImagePart():
-            body = Blueprint("images", part.checkpoint).build()
+            body: Any = Blueprint("images", part.checkpoint).build()
             return _image(body, part.column, body.reader.side, path)
         case TunedPart(blueprint=Blueprint(medium="images")):
             return _image(part.rebuilt(True), part.columns[0], part.blueprint.size, path)

@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 import pickle
+import secrets
 import shutil
 import site
 import sys
@@ -55,6 +56,7 @@ def _without_telemetry() -> Iterator[dict[str, str]]:
     It does not if its home folder has a launcher's configuration. Yields what gives the workers their usual home.
     """
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray would write one where no worker looks
     name, home = "USERPROFILE" if os.name == "nt" else "HOME", Path(tempfile.mkdtemp(prefix="fewlabel-ray-"))
     usual = {name: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
     (home / "ray_bootstrap_config.yaml").write_text("{}")
