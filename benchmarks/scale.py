@@ -109,6 +109,9 @@ def spreading():
 
     path, truth = pool(50_000)
     vectors, usual = np.load(path), problem.MOST_UNLABELLED
+    peer = LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1)
+    runs = dict.fromkeys(["sampled", "whole graph"], lambda y: fewlabel.Classifier().fit(vectors, y).predict(vectors))
+    runs["LabelSpreading"] = lambda y: peer.fit(vectors, y).transduction_
     for seed in range(3):
         labels = drawn(truth, 100, seed)
         rest, codes = np.equal(labels, None), np.where(np.equal(labels, None), -1, truth)
