@@ -115,14 +115,6 @@ def spreading():
     for seed in range(3):
         labels = drawn(truth, 100, seed)
         rest, codes = np.equal(labels, None), np.where(np.equal(labels, None), -1, truth)
-        runs = {
-            "LabelSpreading": lambda y: (
-                LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1).fit(vectors, y).transduction_
-            )
-        }
-        runs |= dict.fromkeys(
-            ["sampled", "whole graph"], lambda y: fewlabel.Classifier().fit(vectors, y).predict(vectors)
-        )
         for name, run in runs.items():
             problem.MOST_UNLABELLED = len(vectors) if name == "whole graph" else usual
             seconds, predictions = timed(partial(run, codes))

@@ -57,6 +57,10 @@ class Network:
 
         return a_batch_a_core(run, batches, self.device)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Packed weights can be neither copied nor pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_quickly"}
+
     @cached_property
     def _quickly(self) -> Callable[[], AbstractContextManager[Any]]:
         if self.device.type == "cpu" and not self.trainable:
