@@ -11,7 +11,7 @@ import fewlabel
 from fewlabel import catalog, selection
 from fewlabel.core import graph
 from fewlabel.core.working import WorkingSet
-from fewlabel.picking import coverage, herding, tiles
+from fewlabel.picking import coverage, herding, kernels, settling, tiles
 from fewlabel.picking.pool import Pool
 
 PICKERS = [method.name for method in catalog.METHODS if method.stage == "pick"]
@@ -268,3 +268,14 @@ def test_a_large_pools_sample_stays_while_its_rows_get_labels(seed, labelled):
     assert WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows.tolist() == first.tolist()
     needed[first] = True
     assert len(WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows) == 400
+
+
+@given(st.integers(0, 99), st.integers(0, 3))
+def test_settling_a_samples_picks_on_the_whole_pool_raises_coverage(seed, labelled):
+    points, _ = unit_blobs(900, 4, 8, seed, apart=2)
+    known, allowed = np.arange(labelled), np.arange(900) % 7 > 2
+    start = np.flatnonzero(allowed)[:6]
+    picks = settling.on_the_whole_pool(points, start, known, np.ones(900, bool), allowed, kernels.gaussian(0.5**0.5))
+    assert allowed[picks].all()
+    assert len(set(picks)) == 6
+    assert fewlabel.coverage(points, [*picks, *known]) > fewlabel.coverage(points, [*start, *known])

@@ -15,7 +15,10 @@ from fewlabel.core.working import Rows, WorkingSet
 from fewlabel.learn.problem import MOST_UNLABELLED, Problem
 from fewlabel.learn.study import Study
 from fewlabel.picking.baselines import coreset
+from fewlabel.picking.herding import default_sigma
+from fewlabel.picking.kernels import gaussian
 from fewlabel.picking.pool import Pool
+from fewlabel.picking.settling import on_the_whole_pool
 
 MOST_EXACT = 50_000
 GUEST_WEIGHT = 1e-6  # not 0, so that no group of rows is weightless
@@ -60,7 +63,7 @@ def choose_rows(
     guests = nothing if guests is None else guests
     working = WorkingSet.of(vectors, usable, covered | guests, most, rng, shunned=barred)
     if working.sampled:
-        log.info(f"The pool is large, so the picks come from a random sample of {most:,} items.")
+        log.info(f"The pool is large, so picking works on a random sample of {most:,} items.")
     candidates = np.flatnonzero(~(covered | barred)[working.rows])
     count = min(count, len(candidates))
     if count == 0:
@@ -82,4 +85,10 @@ def choose_rows(
     if len(picks) < count:  # everything is covered already, as happens to ProbCover
         rest = replace(pool, candidates=np.setdiff1d(candidates, picks), labelled=np.union1d(pool.labelled, picks))
         picks = np.concatenate([picks, coreset(rest, count - len(picks))])
+    if working.sampled and chosen.name == "maxherding":
+        kernel = gaussian((settings or {}).get("sigma") or default_sigma(working.vectors))
+        allowed = usable & ~covered & ~barred
+        return on_the_whole_pool(
+            vectors, working.rows[picks], np.flatnonzero(covered), usable & ~guests, allowed, kernel
+        )
     return working.rows[picks]

@@ -74,7 +74,7 @@ def squared_distances(rows: Floats, others: Floats) -> Floats:
     return np.maximum(distances, 0, out=distances)
 
 
-def nearest(rows: Floats, others: Floats) -> tuple[Integers, Floats]:
+def nearest(rows: Any, others: Floats) -> tuple[Integers, Floats]:
     """For each row, the position of the closest of `others` and the squared distance to it."""
     centre = others.mean(axis=0)  # float32 loses small distances between vectors far from the origin
     centred = others - centre

@@ -22,4 +22,6 @@ def fold(name: str) -> str:
 
 def searchable(text: str) -> str:
     """A text, or a part to look for in one, in the form in which they are compared."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    spaced = folded.isprintable() and "  " not in folded  # no other white space is printable
+    return folded.strip() if spaced else " ".join(folded.split())

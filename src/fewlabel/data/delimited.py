@@ -26,7 +26,7 @@ def guard_formulas(column: pl.Series) -> pl.Series:
 
 
 def unguard_formulas(column: pl.Series) -> pl.Series:
-    return column.str.replace(f"^'({FORMULA})", "${1}")
+    return column.str.replace(f"^'({FORMULA})", "${1}") if column.str.starts_with("'").any() else column
 
 
 def read_grid(text: str, path: Path, expected: Collection[str]) -> list[Row]:

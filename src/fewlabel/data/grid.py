@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -79,11 +79,18 @@ def table_from_grid(grid: Sequence[Row], path: Path, expected: Collection[str]) 
             )
 
     columns = []
-    for position, (name, *cells) in enumerate(zip_longest(header, *rows)):
-        column = text_column(name or f"unnamed_{position + 1}", cells)
+    # As one flat column, which is several times quicker to transpose than the rows are.
+    width = len(header)
+    flat = text_column("", chain.from_iterable(_fitted(row, width) for row in rows))
+    for position, name in enumerate(header):
+        column = flat.gather_every(width, position).alias(name or f"unnamed_{position + 1}")
         if name or column.count():
             columns.append(column)
     return Table(pl.DataFrame(columns), str(path), lines, path.parent)
+
+
+def _fitted(row: Row, width: int) -> Row:
+    return row if len(row) == width else [*row[:width], *[""] * (width - len(row))]
 
 
 def _check_header(header: Row, where: str) -> None:

@@ -95,7 +95,8 @@ def _part_of_day(cells: pl.Series) -> pl.Series:
 
 
 def _finite(values: pl.Series) -> pl.Series:
-    return values.set(~values.is_finite().fill_null(True), None)
+    finite = values.is_finite()
+    return values if finite.all() else values.set(~finite.fill_null(True), None)
 
 
 def _misfits(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -67,7 +67,7 @@ def joined_text(table: Table, columns: Sequence[str]) -> pl.Series:
     """The text that is encoded, whichever way its accents, spaces and line ends were saved."""
     cells = pl.DataFrame([as_text(table.frame[table.require(column)]) for column in columns])
     joined = cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
-    return joined.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+    return joined.str.normalize("NFC").str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
 
 
 def image_sources(table: Table, column: str) -> list[Any]:

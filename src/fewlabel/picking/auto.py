@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from fewlabel.core.arrays import Floats, Integers, nearest, squared_lengths
+from fewlabel.core.arrays import Floats, Integers, nearest
 from fewlabel.picking.baselines import margins
 from fewlabel.picking.herding import cover, narrowing_sigma
 from fewlabel.picking.kernels import gaussian
 from fewlabel.picking.pool import Pool
+from fewlabel.picking.settling import middles
 
 SIGMA = 0.5
 SETTLING_ROUNDS = 3
@@ -36,8 +36,4 @@ def _settled(picks: Integers, pool: Pool, typical: Floats, weights: Floats) -> I
     """One step of k-medoids: greedy picks tend to lie between clusters, where a label says least about either."""
     cells = nearest(pool.vectors, pool.vectors[np.concatenate([picks, pool.labelled])])[0]
     cells[picks] = np.arange(len(picks))
-    membership = sparse.csr_array((weights.astype(np.float32), (cells, np.arange(len(cells)))))[: len(picks)]
-    means = membership @ typical / membership.sum(axis=1)[:, None]
-    rivals = pool.candidates[cells[pool.candidates] < len(picks)]
-    rivals = rivals[np.argsort(squared_lengths(typical[rivals] - means[cells[rivals]]), kind="stable")]
-    return rivals[np.unique(cells[rivals], return_index=True)[1]]
+    return middles(typical, cells, weights, np.isin(np.arange(len(cells)), pool.candidates), len(picks))

@@ -13,7 +13,7 @@ from fewlabel.core.messages import counted, listed, log, quoted
 from fewlabel.data.columns import choose_inputs
 from fewlabel.data.table import Table, as_text
 from fewlabel.encode.encoder import FIT_ROWS, Encoder, describe_problems
-from fewlabel.encode.parts import VectorPart
+from fewlabel.encode.parts import CellPart, VectorPart
 from fewlabel.project.arrival import Arrival, check_table, usable_ids
 from fewlabel.project.batches import record_labels
 from fewlabel.project.vectors import cells_of, store_encoder, stored_encoder, vector_file
@@ -130,7 +130,8 @@ def _refit(workspace: Workspace, previous: Encoder, table: Table) -> Encoder:
 def _store(workspace: Workspace, arrival: Arrival, encoder: Encoder, layout: dict[str, Any]) -> None:
     first_row = len(workspace.items)
     for part in encoder.parts:
-        if isinstance(part, VectorPart):  # on disk before the rows that need them are committed
+        # Own vectors must be on disk before the rows that need them are committed. Cells are slow to read back.
+        if isinstance(part, VectorPart) or (isinstance(part, CellPart) and first_row == 0):
             vector_file(workspace, encoder, part).write(first_row, part.encode(arrival.table)[0])
     workspace.database.set_setting(
         "layout", layout | {"columns": list(dict.fromkeys(layout["columns"] + arrival.columns))}

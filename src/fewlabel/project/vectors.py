@@ -45,12 +45,9 @@ def _file_name(encoder: Encoder, part: Part) -> str:
 
 
 def cells_of(workspace: Workspace, rows: Iterable[int], columns: Sequence[str]) -> pl.DataFrame:
-    cells = pl.Series(workspace.items.cells(rows), dtype=pl.String)
-    return (
-        cells.str.json_decode(pl.Struct(dict.fromkeys(columns, pl.String))).struct.unnest()
-        if columns
-        else pl.DataFrame()
-    )
+    schema = dict.fromkeys(columns, pl.String)
+    lines = "\n".join(workspace.items.cells(rows)) if columns else ""
+    return pl.read_ndjson(lines.encode(), schema=schema) if lines else pl.DataFrame(schema=schema)
 
 
 def input_table(workspace: Workspace, rows: Sequence[int]) -> Table:

@@ -124,7 +124,7 @@ def _candidates(
     parts = min(max(workers(address), -(-total // room)), len(shards), max(MOST_CANDIDATES // count, 1))
     share = 1.0 if picker.exact else min(parts * room / total, 1.0)
     if share < 1:
-        log.info(f"The pool is large, so the picks come from a random sample of {parts * room:,} items.")
+        log.info(f"The pool is large, so picking works on a random sample of {parts * room:,} items.")
     class_ids, codes = state.training
     covered = np.flatnonzero((codes != UNLABELLED) | state.mask([*pending, *state.answered("later")]))
     names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids])
