@@ -22,6 +22,7 @@ from fewlabel.demo import MESSAGES
 from fewlabel.encode import network
 from fewlabel.encode.encoder import IMAGES
 from fewlabel.encode.hub import Checkpoint
+from fewlabel.encode.inputs import Inputs
 from fewlabel.encode.language import is_english
 from fewlabel.encode.parts import NgramPart, text_network
 from fewlabel.encode.text_network import TextNetwork
@@ -193,3 +194,9 @@ def test_the_unfused_attention_is_torchs(masked):
     mask = {"nothing": None, "by booleans": present, "by numbers": present.bfloat16() * 3}[masked]
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask)
     torch.testing.assert_close(attention(query, key, value, mask), expected, atol=0.04, rtol=0)
+
+
+def test_class_names_are_encoded_when_text_is_one_of_several_columns():
+    frame = pl.DataFrame({"subject": ["Late", "Twice"], "text": ["where is my parcel", "I was charged two times"]})
+    names = Inputs(frame, SMALL_ENCODER).name_vectors(np.array(["late_parcel", "doubleCharge"]))
+    np.testing.assert_allclose(names, fewlabel.embed(["late parcel", "double Charge"], SMALL_ENCODER), atol=1e-6)

@@ -104,7 +104,7 @@ def test_exported_labels_come_back_whole(name, tool):
     write_csv("pool.csv", ["id", "subject", "text", "label"], [*rows, ["3", "Hi", "no label on this one", ""]])
     source = Project.init("project", "pool.csv", ["subject", "text"], encoder=SMALL_ENCODER)
     assert source.export(name, tool) == "2 labelled items"
-    assert read_table(Path(name)).frame["id", "subject", "text", "label"].rows() == list(map(tuple, rows))
+    assert read_table(Path(name)).frame["id", "subject", "text"].rows() == [tuple(row[:3]) for row in rows]
     again = Project.init("again", "pool.csv", ["subject", "text"], encoder=SMALL_ENCODER, ignore_labels=True)
     again.import_labels(name)
     assert again.labels() == source.labels()

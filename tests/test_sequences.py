@@ -161,7 +161,7 @@ def test_the_commands_on_a_picked_batch(cli):
     warned = cli("seq", "predict", "model", "new.csv", "-o", "out.jsonl").err
     out = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     assert [row["source"] for row in out] == ["ABBA", None, "null", "=cd"]
-    assert [row["prediction"] for row in out[:2]] == [*fewlabel.load("model").predict(["abba"]), None]
+    assert [row["prediction"] for row in out[:2]] == [fewlabel.load("model").predict(["abba", "null", "=cd"])[0], None]
     assert "new.csv, row 4: the model does not know 'n', 'u', 'l', '='" in warned
 
     write_csv("test.tsv", ["Source", "Target"], [row[1:] for row in rows[200:]], delimiter="\t")

@@ -72,13 +72,20 @@ def of_dataset(dataset: Any) -> pl.DataFrame:
 
 def write_dataset(frame: pl.DataFrame, classes: Sequence[str], path: Path) -> None:
     """As Parquet. `label` becomes a ClassLabel, and columns of bytes become images."""
+    import pyarrow
+    from pyarrow import parquet
+
     images = [name for name, dtype in frame.schema.items() if dtype == pl.Binary]
     features: dict[str, Any] = {name: {"_type": "Image"} for name in images}
     features["label"] = {"_type": "ClassLabel", "names": list(classes)}
-    frame.with_columns(
+    table = frame.with_columns(
         pl.col("label").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64),
         *(pl.struct(bytes=pl.col(name), path=pl.lit(None, pl.String)).alias(name) for name in images),
-    ).write_parquet(path, metadata={NOTES: json.dumps({"info": {"features": features}})})
+    ).to_arrow()
+    # `datasets` looks in the Arrow schema's own metadata, and believes it only of columns with exactly its types.
+    image = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    fields = [field.with_type(image) if field.name in images else field for field in table.schema]
+    parquet.write_table(table.cast(pyarrow.schema(fields, {NOTES: json.dumps({"info": {"features": features}})})), path)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

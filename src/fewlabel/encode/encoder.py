@@ -133,7 +133,9 @@ class Encoder:
         )
         if set(self.inputs.values()) != {"text"} or not words.str.contains(r"\p{L}{2}").any():
             return None
-        return self.encode(self.align(Table(words.str.replace_all("_", " ").to_frame())))[0]
+        first, *others = self.inputs
+        frame = words.str.replace_all("_", " ").alias(first).to_frame()
+        return self.encode(Table(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in others)))[0]
 
 
 def encode_part(part: Part, table: Table) -> Encoded:
