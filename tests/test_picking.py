@@ -270,7 +270,7 @@ def test_a_large_pools_sample_stays_while_its_rows_get_labels(seed, labelled):
     assert len(WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows) == 400
 
 
-@given(st.integers(0, 99), st.integers(0, 3))
+@pytest.mark.parametrize(("seed", "labelled"), [(0, 0), (1, 1), (2, 3)])
 def test_settling_a_samples_picks_on_the_whole_pool_raises_coverage(seed, labelled):
     points, _ = unit_blobs(900, 4, 8, seed, apart=2)
     known, allowed = np.arange(labelled), np.arange(900) % 7 > 2

@@ -161,7 +161,7 @@ def test_the_commands_on_a_picked_batch(cli):
     warned = cli("seq", "predict", "model", "new.csv", "-o", "out.jsonl").err
     out = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     assert [row["source"] for row in out] == ["ABBA", None, "null", "=cd"]
-    assert [row["prediction"] for row in out[:2]] == [fewlabel.load("model").predict(["abba", "null", "=cd"])[0], None]
+    assert [row["prediction"] for row in out[:2]] == [*fewlabel.load("model").predict(["abba"]), None]
     assert "new.csv, row 4: the model does not know 'n', 'u', 'l', '='" in warned
 
     write_csv("test.tsv", ["Source", "Target"], [row[1:] for row in rows[200:]], delimiter="\t")
@@ -227,3 +227,9 @@ def test_sentences_get_a_pretrained_model_and_its_prompt():
 def test_a_cycle_through_a_pretrained_model():
     model = SequenceModel("cycle", T5, steps=2, batch_size=2).fit(ENGLISH[:1], GERMAN[:1], ENGLISH[1:], GERMAN[1:])
     assert {"forward cycle loss", "reverse cycle loss"} <= model.history_[-1].keys()
+
+
+def test_a_symbol_of_the_targets_alone_is_not_taken_for_a_source_letter():
+    alphabet = Alphabet.fit({"source": ["bob"], "target": ["BX"]})
+    assert alphabet.encode(["BOB"], "source") == alphabet.encode(["bob"], "source")
+    assert alphabet.unknown_in("bX", "source") == ["X"]

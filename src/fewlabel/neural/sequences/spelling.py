@@ -29,31 +29,37 @@ def is_spaced(texts: Sequence[str]) -> bool:
 class Alphabet:
     """Characters or spaced symbols. Characters are decomposed, so a new Hangul syllable is made of known letters."""
 
-    symbols: list[str]
+    seen: dict[Side, list[str]]
     spaced: list[Side]
     unknown = UNKNOWN
 
     @classmethod
     def fit(cls, texts: dict[Side, list[str]]) -> "Alphabet":
-        bare = cls([], [side for side in texts if is_spaced(texts[side])])
-        return cls(
-            sorted({unit for side in texts for text in texts[side] for unit in bare.units(text, side)}), bare.spaced
-        )
+        bare = cls({}, [side for side in texts if is_spaced(texts[side])])
+        seen = {side: sorted({unit for text in texts[side] for unit in bare.units(text, side)}) for side in texts}
+        return cls(seen, bare.spaced)
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        return sorted(set().union(*self.seen.values()))
 
     def __len__(self) -> int:
         return UNKNOWN + 1 + len(self.symbols)
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
-        """A letter that was seen in one case only stands for the other too."""
-        exact = {symbol: number for number, symbol in enumerate(self.symbols, UNKNOWN + 1)}
-        return {symbol.swapcase(): number for symbol, number in exact.items()} | exact
+    def _ids(self) -> dict[Side, dict[str, int]]:
+        """A side knows only its own symbols. A letter that it has in one case only stands for the other too."""
+        numbers = {symbol: number for number, symbol in enumerate(self.symbols, UNKNOWN + 1)}
+        return {
+            side: {each.swapcase(): numbers[each] for each in seen} | {each: numbers[each] for each in seen}
+            for side, seen in self.seen.items()
+        }
 
     def units(self, text: str, side: Side) -> list[str]:
         return text.split() if side in self.spaced else list(unicodedata.normalize("NFD", text))
 
     def encode(self, texts: Sequence[str], side: Side, as_output: bool = False) -> list[Ids]:
-        return [[*(self._ids.get(unit, UNKNOWN) for unit in self.units(text, side)), END] for text in texts]
+        return [[*(self._ids[side].get(unit, UNKNOWN) for unit in self.units(text, side)), END] for text in texts]
 
     def decode(self, rows: Sequence[Ids], side: Side) -> list[str]:
         joint = " " if side in self.spaced else ""
@@ -61,7 +67,7 @@ class Alphabet:
         return [unicodedata.normalize("NFC", text) for text in texts]
 
     def unknown_in(self, text: str, side: Side) -> list[str]:
-        return [unit for unit in self.units(text, side) if unit not in self._ids]
+        return [unit for unit in self.units(text, side) if unit not in self._ids[side]]
 
 
 @storable
