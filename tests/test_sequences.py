@@ -37,7 +37,7 @@ def tiny(monkeypatch):
     """A model of 5 tokens that writes at most 2, in float32; and everything that it can write."""
     monkeypatch.setattr("fewlabel.core.devices.best_dtype", lambda device: torch.float32)
     torch.manual_seed(0)
-    model = Transducer(Alphabet(["a"], []), "source", "", 1).eval()
+    model = Transducer(Alphabet.fit({"source": ["a"], "target": ["a"]}), "source", "", 1).eval()
     model.model.scores.weight.data *= 10
     model.longest_output = lambda inputs: 2
     return model, [[END], *([a, b] for a in range(5) if a != END for b in range(5))]
