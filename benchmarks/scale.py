@@ -3,11 +3,9 @@
 The vectors are Fashion-MNIST's 384 main axes at length 1. Past its 60,000 images, they are drawn again with noise.
 """
 
-import os
 import shutil
 import subprocess
 import sys
-import time
 from functools import partial
 
 import numpy as np
@@ -21,6 +19,12 @@ from fewlabel.core.arrays import unit
 from fewlabel.learn import problem
 
 WIDTH, NOISE = 384, 0.015
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
+"""
 
 
 def pool(rows):
@@ -44,12 +48,9 @@ def product(vectors, columns):
 
 
 def alone(*command):
-    """Seconds and peak gigabytes of a new process, mapped files included."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    """Seconds and peak gigabytes of a new process, mapped files included. This one's child would inherit its peak."""
+    launched = subprocess.check_output([sys.executable, "-c", LAUNCHER, sys.executable, *map(str, command)], text=True)
+    return tuple(map(float, launched.split()[-2:]))
 
 
 def selecting(path, count, method):
@@ -88,7 +89,7 @@ def million():
     bare = product(np.load(path, mmap_mode="r"), 1000)
     for method in ("maxherding", "auto"):
         seconds, memory = selecting(path, 1000, method)
-        beyond = memory - path.stat().st_size / 1024e6
+        beyond = memory - path.stat().st_size / 1e9
         print(f"{method}: {seconds:.1f} s, {seconds / bare:.1f}x the product's {bare:.1f} s; {beyond:.2f} GB beyond")
     for rows in (100_000, 1_000_000):
         (path, truth), folder, batch = pool(rows), WORK / "large", WORK / "large.csv"

@@ -39,8 +39,8 @@ for bfloat16 in (False, True):
     trainer = Seq2SeqTrainer(
         model, arguments, DataCollatorForSeq2Seq(tokenizer, model), examples, processing_class=tokenizer
     )
-    training, unanswered = timed(trainer.train)[0], [{"input_ids": each["input_ids"]} for each in questions]
-    decoding = [timed(partial(trainer.predict, unanswered, num_beams=beams, max_length=128))[0] for beams in (1, 4)]
+    training = timed(trainer.train)[0]
+    decoding = [timed(partial(trainer.predict, questions, num_beams=beams, max_length=128))[0] for beams in (1, 4)]
     report(f"Seq2SeqTrainer, bfloat16 {bfloat16}", training, decoding)
 
 model = SequenceModel("supervised", NAME, steps=STEPS, batch_size=BATCH, prompt=PROMPT)

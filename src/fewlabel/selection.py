@@ -73,7 +73,7 @@ def choose_rows(
     study = cache(partial(Study.of, problem))
     pool = Pool(
         working.vectors,
-        np.where(guests[working.rows], GUEST_WEIGHT, working.weights),
+        working.weights - (1 - GUEST_WEIGHT) * (guests[working.rows] & (working.weights > 0)),
         candidates,
         labelled=np.flatnonzero(covered[working.rows]),
         classes=problem.classes,

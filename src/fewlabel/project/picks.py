@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel.core.arrays import UNLABELLED, Floats, blocks, squared_lengths
+from fewlabel.core.arrays import UNLABELLED, blocks, squared_lengths
 from fewlabel.core.memo import remembering
 from fewlabel.core.working import Rows
 from fewlabel.project.vectors import name_vectors
@@ -29,26 +29,20 @@ def fresh_picks(
     count: int,
     pending: Sequence[int] = (),
     picker: Picker | None = None,
-    guests: Floats | None = None,
 ) -> list[int]:
-    """Rows to label besides the `pending` ones. Those put off until later come back once nothing else is left.
-
-    `guests` are the vectors of candidates from outside the project, which are numbered after its rows.
-    """
+    """Rows to label besides the `pending` ones. Those put off until later come back once nothing else is left."""
     picker, (class_ids, codes) = picker or Picker(), state.training
-    more = 0, 0 if guests is None else len(guests)
     with remembering(workspace.cache):
         picks: list[int] = choose_rows(
-            vectors if guests is None else np.vstack([vectors[:], guests]),
+            vectors,
             count,
-            np.pad(codes, more, constant_values=UNLABELLED),
+            codes,
             picker.method,
             picker.settings,
             picker.seed,
-            usable=np.pad(state.usable, more, constant_values=True),
-            seen=np.pad(state.mask([*pending, *state.answered("later")]), more),
-            barred=np.pad(state.taken(pending), more),
-            guests=np.arange(len(state) + more[1]) >= len(state),
+            usable=state.usable,
+            seen=state.mask([*pending, *state.answered("later")]),
+            barred=state.taken(pending),
             name_vectors=name_vectors(workspace, [state.names[class_id] for class_id in class_ids]),
             exact=picker.exact,
         ).tolist()

@@ -1,9 +1,10 @@
 """Picking from a large pool in two rounds (GreeDi; Mirzasoleiman et al. 2013).
 
-Each worker picks from a part of the pool, and the final picks are made from all of theirs. As the paper does for
-objectives that are a mean over the rows, each round measures coverage on the rows at hand: the part, then the sample.
+Each worker picks from a part of the pool, and the final picks are made from all of theirs. Coverage is a mean over the
+rows, so each round can measure it on those at hand: first the part, then a random sample that the workers send along.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,49 +33,61 @@ MOST_CANDIDATES = 20_000  # for the second round, which one machine runs
 
 
 @dataclass(frozen=True)
-class FirstRound:
-    encoder: Encoder
-    cache: Path
-    numbered: bool
+class Round:
     picker: Picker
     count: int
-    share: float  # of each shard's rows, that a worker has room for
     covered: Floats  # the vectors of the rows that are labelled or handed out
     codes: Integers
     names: Floats | None
 
-    def __call__(self, part: list[Shard]) -> tuple[Floats, pl.DataFrame]:
-        """The picks' vectors and rows."""
-        rng, blocks, positions = np.random.default_rng(self.picker.seed), [self.covered], []
-        for shard in part:
-            table = shard.read(self.numbered)
-            vectors, problems = shard.vectors(table, self.encoder, self.cache)
-            rows = np.setdiff1d(sample_rows(len(table), round(self.share * len(table)), rng), list(problems))
-            blocks.append(vectors[rows])
-            positions.append(rows)
-        pool, picker = np.vstack(blocks), self.picker
-        codes = np.pad(self.codes, (0, len(pool) - len(self.codes)), constant_values=UNLABELLED)
-        seen = np.arange(len(pool)) < len(self.covered)
-        picks = np.sort(
-            choose_rows(
-                pool,
-                self.count,
-                codes,
-                picker.method,
-                picker.settings,
-                rng,
-                seen=seen,
-                name_vectors=self.names,
-                exact=True,
-            )
+    def __call__(self, pool: Floats, candidates: Floats | None = None) -> Integers:
+        """The positions in the `pool` that cover it best; or with `candidates`, the positions among those."""
+        blocks = [self.covered, pool[:0] if candidates is None else candidates, pool]
+        block = np.repeat(np.arange(3), [len(each) for each in blocks])
+        picks = choose_rows(
+            np.vstack(blocks),
+            self.count,
+            np.pad(self.codes, (0, len(block) - len(self.codes)), constant_values=UNLABELLED),
+            self.picker.method,
+            self.picker.settings,
+            self.picker.seed,
+            seen=block == 0,
+            guests=block == 1,
+            barred=(block == 2) & (candidates is not None),
+            name_vectors=self.names,
+            exact=True,
         )
-        starts = np.cumsum([len(block) for block in blocks])
-        picked = [
+        return picks - len(self.covered)
+
+
+@dataclass(frozen=True)
+class Worker:
+    round: Round
+    encoder: Encoder
+    cache: Path
+    numbered: bool
+    share: float  # of each shard's rows, that there is room for
+    sent: float  # the share of those that goes to the second round
+
+    def __call__(self, part: list[Shard]) -> tuple[Floats, pl.DataFrame, Floats]:
+        """The picks' vectors and rows, and the random sample's vectors."""
+        rng, blocks, positions = np.random.default_rng(self.round.picker.seed), [], []
+        for shard in part:
+            vectors, problems = shard.vectors(shard.read(self.numbered), self.encoder, self.cache)
+            positions.append(np.setdiff1d(_share_of(len(vectors), self.share, rng), list(problems)))
+            blocks.append(vectors[positions[-1]])
+        pool, starts = np.vstack(blocks), np.cumsum([0, *map(len, blocks)])
+        picks = np.sort(self.round(pool))
+        frames = [
             shard.read(self.numbered).frame[rows[own - start]]
             for shard, rows, start in zip(part, positions, starts, strict=False)
             if len(own := picks[(picks >= start) & (picks < start + len(rows))])
         ]
-        return pool[picks], stacked(picked) if picked else pl.DataFrame()
+        return pool[picks], stacked(frames or [pl.DataFrame()]), pool[_share_of(len(pool), self.sent, rng)]
+
+
+def _share_of(rows: int, share: float, rng: np.random.Generator) -> Integers:
+    return sample_rows(rows, math.ceil(share * rows), rng)
 
 
 def picks_on_ray(
@@ -83,62 +96,44 @@ def picks_on_ray(
     """As `fresh_picks`. Picks from outside the project are added to it."""
     if (pool := workspace.large_pool) is None:
         raise FewlabelError(f"{workspace.folder} holds its whole pool, so pick without --ray, or `init` with it.")
+    (method := catalog.find("pick", picker.method)).check(picker.settings)
     if count == 0:
         return []
-    shards, vectors = shards_of(pool["data"]), pool_vectors(workspace, size=len(state))
-    guests, frame = _candidates(address, workspace, state, shards, count, pending, picker)
-    if len(frame):
-        table = Table(frame, pool["data"], folder=shards[0].folder)
-        ids = ids_in(table, table.require(workspace.layout["id"]))
-        hashes = row_hashes(np.vstack([vectors[:], guests]))
-        firsts = pl.Series(hashes).is_first_distinct()[len(state) :] & ids.is_first_distinct()
-        new = (firsts & ~ids.is_in(list(workspace.items.rows_of(ids.drop_nulls())))).arg_true().to_list()
-        picks = fresh_picks(workspace, state, vectors, count, pending, picker, guests[new])
-        if outside := {row: new[row - len(state)] for row in picks if row >= len(state)}:
-            intake.extend(workspace, table.rows(list(outside.values())), bool(workspace.layout["label"]), refit=False)
-        rows = workspace.items.rows_of(ids[position] for position in outside.values())
-        picks = [rows[ids[outside[row]]] if row in outside else row for row in picks]
-    else:
-        picks = []
-
-    # Only now is it known which of the added rows repeat an item that is taken.
-    vectors = pool_vectors(workspace)
-    state = workspace.snapshot(len(vectors))
-    taken = state.taken(pending)
-    picks = list({state.twins[row]: row for row in picks if not taken[row]}.values())
-    return picks + fresh_picks(workspace, state, vectors, count - len(picks), [*pending, *picks], picker)
-
-
-def _candidates(
-    address: str,
-    workspace: Workspace,
-    state: Snapshot,
-    shards: list[Shard],
-    count: int,
-    pending: Sequence[int],
-    picker: Picker,
-) -> tuple[Floats, pl.DataFrame]:
-    method = catalog.find("pick", picker.method)
-    method.check(picker.settings)
-    total, room = sum(len(shard.rows) for shard in shards), sample_size(method.name, count)
-    parts = min(max(workers(address), -(-total // room)), len(shards), max(MOST_CANDIDATES // count, 1))
-    share = 1.0 if picker.exact else min(parts * room / total, 1.0)
-    if share < 1:
-        log.info(f"The pool is large, so picking works on a random sample of {parts * room:,} items.")
     class_ids, codes = state.training
     covered = np.flatnonzero((codes != UNLABELLED) | state.mask([*pending, *state.answered("later")]))
     names = name_vectors(workspace, [state.names[class_id] for class_id in class_ids])
-    assert workspace.large_pool is not None
-    first_round = FirstRound(
-        stored_encoder(workspace),
-        workspace.cache.resolve(),
-        workspace.large_pool["numbered"],
-        picker,
-        count,
-        share,
-        pool_vectors(workspace)[covered],
-        codes[covered],
-        names,
-    )
-    results = on_ray(address, "Picking", first_round, [shards[first::parts] for first in range(parts)])
-    return np.vstack([vectors for vectors, _ in results]), stacked([frame for _, frame in results])
+    round_ = Round(picker, count, pool_vectors(workspace)[covered], codes[covered], names)
+
+    shards = shards_of(pool["data"])
+    total, room = sum(len(shard.rows) for shard in shards), sample_size(method.name, count)
+    parts = min(max(workers(address), -(-total // room)), len(shards), max(MOST_CANDIDATES // count, 1))
+    used = total if picker.exact else min(parts * room, total)
+    if used < total:
+        log.info(f"The pool is large, so picking works on a random sample of {used:,} items.")
+    cache = workspace.cache.resolve()
+    worker = Worker(round_, stored_encoder(workspace), cache, pool["numbered"], used / total, room / used)
+    jobs = [shards[first::parts] for first in range(parts)]
+    offered, frames, samples = zip(*on_ray(address, "Picking", worker, jobs), strict=True)
+
+    rows, candidates = [], np.vstack(offered)
+    if len(candidates):
+        distinct = np.unique(row_hashes(candidates), return_index=True)[1]
+        picks = distinct[round_(np.vstack(samples), candidates[distinct])]
+        rows = _adopted(workspace, Table(stacked(frames)[picks], pool["data"], folder=shards[0].folder))
+
+    # Only now is it known which picks are, or repeat, an item that is in the audit or unusable.
+    vectors = pool_vectors(workspace)
+    state = workspace.snapshot(len(vectors))
+    taken = state.taken(pending)
+    rows = list({state.twins[row]: row for row in rows if not taken[row]}.values())
+    return rows + fresh_picks(workspace, state, vectors, count - len(rows), [*pending, *rows], picker)
+
+
+def _adopted(workspace: Workspace, table: Table) -> list[int]:
+    """These items' rows in the project, to which any new ones are added."""
+    ids = ids_in(table, table.require(workspace.layout["id"]))
+    known = workspace.items.rows_of(ids)
+    if new := [position for position, id_ in enumerate(ids) if id_ not in known]:
+        intake.extend(workspace, table.rows(new), bool(workspace.layout["label"]), refit=False)
+    rows = workspace.items.rows_of(ids)
+    return [rows[id_] for id_ in ids]
