@@ -8,13 +8,14 @@ from transformers import (
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
     DataCollatorForSeq2Seq,
+    DataCollatorWithPadding,
     Seq2SeqTrainer,
     Seq2SeqTrainingArguments,
 )
 
 from fewlabel import SequenceModel
 
-NAME, STEPS, BATCH, ROWS = "google-t5/t5-small", 20, 16, 128
+NAME, STEPS, BATCH, ROWS = "google-t5/t5-small", 12, 16, 128
 pairs, test = read(data_file("multi30k", "train")).head(500), read(data_file("multi30k", "test")).head(ROWS)
 tokenizer = AutoTokenizer.from_pretrained(NAME)
 examples, questions = (
@@ -40,7 +41,11 @@ for bfloat16 in (False, True):
         model, arguments, DataCollatorForSeq2Seq(tokenizer, model), examples, processing_class=tokenizer
     )
     training = timed(trainer.train)[0]
-    decoding = [timed(partial(trainer.predict, questions, num_beams=beams, max_length=128))[0] for beams in (1, 4)]
+    trainer.data_collator, unanswered = (
+        DataCollatorWithPadding(tokenizer),
+        [{"input_ids": each["input_ids"]} for each in questions],
+    )
+    decoding = [timed(partial(trainer.predict, unanswered, num_beams=beams, max_length=128))[0] for beams in (1, 4)]
     report(f"Seq2SeqTrainer, bfloat16 {bfloat16}", training, decoding)
 
 model = SequenceModel("supervised", NAME, steps=STEPS, batch_size=BATCH, prompt=PROMPT)
