@@ -153,3 +153,9 @@ def test_images_go_out_to_datasets_and_tools_and_come_back():
 )
 def test_a_format_and_its_file_must_agree(trained, cli, arguments, message):
     assert message in cli("export", "project", *arguments, fails=True).err
+
+
+def test_a_list_of_tasks_is_read_whatever_its_suffix_and_the_results_type():
+    task = {"data": {"text": "hi"}, "annotations": [{"result": [{"type": "Choices", "value": {"choices": ["ham"]}}]}]}
+    Path("tasks.jsonl").write_text(json.dumps([task], indent=1))
+    assert read_table(Path("tasks.jsonl")).frame.rows() == [("hi", "ham")]

@@ -1,6 +1,7 @@
 """JSON Lines, and JSON lists of objects, as a table."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from fewlabel.data.tools import plain_row
 
 
 def read_json(path: Path, text: str, lines: Sequence[int], texts: Sequence[str]) -> Table:
-    """A `.json` file may have either layout. `texts` are the lines that are not empty."""
-    if text.lstrip().startswith("[") and path.suffix.lower() == ".json":
+    """Either layout, whatever the suffix. `texts` are the lines that are not empty."""
+    if re.match(r"\s*\[\s*[{\]]", text):
         records = _parsed(text, str(path))
         lines = range(1, len(records) + 1)
     else:

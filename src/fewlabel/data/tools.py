@@ -106,8 +106,8 @@ def _from_label_studio(task: Record) -> tuple[Record, bool]:
     annotations = task.get("annotations") or []
     standing = [each for each in annotations if not each.get("was_cancelled")]
     standing = [each for each in standing if each.get("ground_truth")] or standing
-    results = [result for each in standing for result in each.get("result") or [] if result.get("type") == "choices"]
-    names = list(dict.fromkeys(name for result in results for name in result["value"]["choices"]))
+    values = [result.get("value", {}) for each in standing for result in each.get("result") or []]
+    names = list(dict.fromkeys(name for value in values for name in value.get("choices", [])))
     # A `label` among the data is whatever was uploaded, so it counts only until someone has answered.
     answer = {"label": _cell(names)} if annotations else {}
     return task["data"] | answer, bool(annotations) and not standing
