@@ -12,7 +12,7 @@ from fewlabel.core.errors import FewlabelError, InputError
 from fewlabel.core.messages import counted, listed, log, quoted
 from fewlabel.data.columns import choose_inputs
 from fewlabel.data.table import Table, as_text
-from fewlabel.encode.encoder import FIT_ROWS, Encoder, describe_problems
+from fewlabel.encode.encoder import FIT_ROWS, Encoder, chunks, describe_problems
 from fewlabel.encode.parts import CellPart, VectorPart
 from fewlabel.project.arrival import Arrival, check_table, usable_ids
 from fewlabel.project.batches import record_labels
@@ -132,7 +132,9 @@ def _store(workspace: Workspace, arrival: Arrival, encoder: Encoder, layout: dic
     for part in encoder.parts:
         # Own vectors must be on disk before the rows that need them are committed. Cells are slow to read back.
         if isinstance(part, VectorPart) or (isinstance(part, CellPart) and first_row == 0):
-            vector_file(workspace, encoder, part).write(first_row, part.encode(arrival.table)[0])
+            for chunk in chunks(part, range(len(arrival.table))):
+                vectors, _ = part.encode(arrival.table.rows(slice(chunk.start, chunk.stop)))
+                vector_file(workspace, encoder, part).write(first_row + chunk.start, vectors)
     workspace.database.set_setting(
         "layout", layout | {"columns": list(dict.fromkeys(layout["columns"] + arrival.columns))}
     )
