@@ -64,14 +64,12 @@ def pick(
         count, output, method, seed, audit=audit, fresh=fresh, exact=exact, format=format_, ray=ray, **chosen
     )
     say(f"Wrote {counted(len(batch), 'audit item' if audit else 'item')} to {output}.")
-    if len(batch):
-        for_a_tool = format_ not in (None, "table") or output.suffix.lower() == ".json"
-        suggest(
-            "import",
-            folder,
-            output,
-            before=f"{'Label and export them' if for_a_tool else 'Fill in its `label` column'}, then:",
-        )
+    if batch.is_empty():
+        return
+    if format_ not in (None, "table") or output.suffix.lower() == ".json":
+        suggest("import", folder, f"exported{output.suffix}", before="Label and export them, then:")
+    else:
+        suggest("import", folder, output, before="Fill in its `label` column, then:")
 
 
 @app.command("import")

@@ -28,7 +28,7 @@ def progress_bar(
 
 def listed(values: Iterable[object], most: int = 8) -> str:
     first = [str(value) for value in islice(values, most + 1)]
-    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+    return ", ".join(first[:most]) + (" and more" if len(first) > most else "")
 
 
 def counted(number: int, noun: str) -> str:

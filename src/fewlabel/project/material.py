@@ -70,7 +70,8 @@ def _related(workspace: Workspace, state: Snapshot, task: Any) -> Related:
         codes[state.with_twins(state.audit)] = UNLABELLED  # they would give the audit's answers away
         return Related(codes)
     if isinstance(task, str | PathLike) and not Path(task).exists():
-        raise InputError(f"{quoted(task)} is neither a file nor a column ({listed(map(quoted, columns.values()))}).")
+        others = listed(map(quoted, columns.values())) or "there is none"
+        raise InputError(f"{quoted(task)} is neither a file nor a column besides the inputs ({others}).")
     table = table_of(task, None, [*layout["inputs"], "label"])
     return Related(_codes(table, table.require("label")), table)
 
