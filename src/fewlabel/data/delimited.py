@@ -21,6 +21,8 @@ SIGNED_NUMBER = r"^[-+]\d+([.,]\d+)?([eE][-+]?\d+)?$"
 
 def guard_formulas(column: pl.Series) -> pl.Series:
     """Put an apostrophe before whatever a spreadsheet would run. `unguard_formulas` is the inverse."""
+    if column.cast(pl.Float64, strict=False).is_finite().sum() == column.count():  # a wide table has thousands of these
+        return column
     risky = column.str.contains(f"^{FORMULA}") & ~column.str.contains(SIGNED_NUMBER)
     return ("'" + column).zip_with(risky.fill_null(False), column).alias(column.name)
 
