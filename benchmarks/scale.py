@@ -86,7 +86,7 @@ def sampling():
 
 def million():
     path, _ = pool(1_000_000)
-    bare = product(np.load(path, mmap_mode="r"), 1000)
+    bare = product(np.load(path), 1000)
     for method in ("maxherding", "auto"):
         seconds, memory = selecting(path, 1000, method)
         beyond = memory - path.stat().st_size / 1e9
