@@ -65,6 +65,7 @@ if __name__ == "__main__":
         repeated(defaults, [[name, *run] for name in BUDGETS for run in runs])
     if "setfit" in wanted:
         tools = [["setfit", {"num_iterations": 20}], ["fewlabel", {"finetune": True}], ["fewlabel", {}]]
+        tools.append(["fewlabel", {"method": "supervised", "finetune": True}])
         repeated(beside_setfit, [[name, *tool] for name in ("ag_news", "trec") for tool in tools])
     if "augmentation" in wanted:
         kinds = [{"strong": "back-translation"}, {"strong": "tfidf"}, LABELS_ALONE]
