@@ -4,13 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from samples import KOREAN, SMALL_ENCODER, hide, read_csv, shape, unit_blobs, write_csv
 from stepping import STEP_METHODS
 
 import fewlabel
 from fewlabel import Classifier, InputError, Project
 from fewlabel.demo import MESSAGES
-from fewlabel.fitting import verdicts
+from fewlabel.fitting import contest, verdicts
 from fewlabel.neural.architectures import wide_resnet
 from fewlabel.web.learner import Learner
 
@@ -201,6 +203,38 @@ def test_a_network_that_contradicts_the_frozen_model_or_collapses_is_dropped():
         assert "dropped" in model.summary_
         assert reason in model.summary_
         assert not differ(model, frozen, points)
+
+
+def asked(count):
+    """Questions whose class is their first word, which says next to nothing of their topic."""
+    topics = [row["text"].lower().rstrip(".?!") for row in read_csv(MESSAGES)]
+    words = np.random.default_rng(0).choice(["when", "why", "how"], count)
+    return [f"{word} {topic}" for word, topic in zip(words, topics, strict=False)], words
+
+
+def test_an_encoder_tuned_on_the_labels_replaces_a_frozen_model_that_it_beats():
+    texts, truth = asked(150)
+    labels = [*truth[:24].tolist(), *[None] * 126]
+    frozen, tuned = (Classifier(finetune=each, encoder=SMALL_ENCODER).fit(texts, labels) for each in (False, True))
+    assert "kept alone, as it gets" in tuned.summary_
+    assert tuned.score(texts[24:], truth[24:]) > max(frozen.score(texts[24:], truth[24:]) + 0.1, 0.9)
+
+
+@given(st.lists(st.integers(-1, 4), min_size=1, max_size=60), st.integers(0, 9))
+def test_a_contests_folds_hold_out_each_label_once_but_for_one_a_class(codes, seed):
+    codes = np.array(codes)
+    folds = contest.folds(codes, seed)
+    left = np.delete(codes, tested := np.concatenate(folds))
+    assert len(set(tested)) == len(tested)
+    assert sorted(left[left >= 0]) == sorted(set(codes[codes >= 0]))
+    assert (codes[tested] >= 0).all()
+    assert np.ptp([len(fold) for fold in folds]) <= 1
+
+
+@pytest.mark.parametrize(("won", "lost", "clear"), [(0, 0, False), (5, 3, False), (6, 2, True), (2, 6, False)])
+def test_a_contest_takes_a_lead_of_more_than_a_standard_error(won, lost, clear):
+    right = np.repeat([True, False, True, False], [won, lost, 30, 10])
+    assert contest.leads_clearly(right, np.repeat([False, True, True, False], [won, lost, 30, 10])) == clear
 
 
 def test_with_enough_labels_a_held_out_fold_decides():

@@ -303,6 +303,18 @@ def test_contrastive_and_triplet(term, stream):
     assert loss_of(distances.triplet(0.5), step, term) == close(np.mean(triplets))
 
 
+def test_the_contests_cosines_are_of_the_encoders_own_vectors():
+    step = first_step(recipe := distances.by_cosines())
+    student, codes = step.modules["student"], step.data.codes[step.rows("labelled")]
+    student.centre += 0.5
+    student.gain *= 3
+    vectors = torch.nn.functional.normalize(student.body(batch(step, "labelled", "weak"))).detach().numpy()
+    pairs = list(itertools.combinations(range(len(codes)), 2))
+    like = [(vectors[a] @ vectors[b] - 1) ** 2 for a, b in pairs if codes[a] == codes[b]]
+    unlike = [(vectors[a] @ vectors[b]) ** 2 for a, b in pairs if codes[a] != codes[b]]
+    assert loss_of(recipe, step, "cosines") == close(np.mean(like) + np.mean(unlike))
+
+
 def test_distillation_and_the_other_taught_methods():
     step = first_step(recipe := teaching.distillation(3))
     teacher, student = step.data.guesses[step.rows("all")], p(step, "all", "weak")

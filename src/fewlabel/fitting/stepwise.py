@@ -15,7 +15,7 @@ from fewlabel.core.arrays import Floats, Seed
 from fewlabel.core.errors import CollapseError, InputError
 from fewlabel.core.messages import counted, listed, quoted
 from fewlabel.encode.inputs import Inputs
-from fewlabel.fitting import verdicts
+from fewlabel.fitting import contest, verdicts
 from fewlabel.fitting.assembly import blended, model_of
 from fewlabel.fitting.material import Material
 from fewlabel.fitting.preparing import Prepared, prepare
@@ -81,12 +81,15 @@ def _plain(course: Course, recipe: Recipe, prepared: Prepared) -> Model:
 
 
 def _judged(course: Course, recipe: Recipe, prepared: Prepared, held_out: np.ndarray | None) -> Model:
-    """Train a student of the frozen model; then keep it, blend the two, or drop it."""
+    """Unless the frozen model loses a contest, train a student of it; then keep that, blend the two, or drop it."""
     material, rows, lesson = prepared.material, prepared.rows, prepared.lesson
     frozen = material.refit("auto", {}, course.seed)
     vectors = material.source.vectors[rows]
-    lesson = replace(lesson, guesses=frozen.probabilities(vectors))
+    lesson = replace(lesson, guesses=(guesses := frozen.probabilities(vectors)))
     try:
+        if contest.is_due(prepared, guesses) and (winner := contest.hold(course, prepared)):
+            verdict = verdicts.Verdict("kept", winner.reason)
+            return model_of(winner.network, prepared, f"{_summary(course, prepared, False)}; {verdict}")
         if held_out is None:
             network, verdict = course.fit(recipe, lesson).network, verdicts.TOO_FEW
         else:
@@ -99,7 +102,7 @@ def _judged(course: Course, recipe: Recipe, prepared: Prepared, held_out: np.nda
             )
             if verdict.choice != "dropped":
                 steps = math.ceil(FINISHING_SHARE * course.options.steps)
-                network = course.carry_on(network, recipe, lesson, steps).network
+                network = course.carry_on(network, recipe, lesson, replace(course.options, steps=steps)).network
         if verdict.choice != "dropped":
             verdict = verdicts.calibrate(network, lesson) or verdict
     except CollapseError as collapse:

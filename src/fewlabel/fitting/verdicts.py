@@ -100,6 +100,5 @@ def calibrate(network: Network, lesson: Lesson) -> Verdict | None:
     if (same := (logits[sure].argmax(axis=1) == theirs[sure].argmax(axis=1)).mean()) < LEAST_AGREEMENT:
         return Verdict("dropped", f"it agrees with only {same:.0%} of that model's surest guesses")
     factor = min(FACTORS, key=lambda factor: abs((softmax(factor * logits).max(axis=1) - theirs.max(axis=1)).mean()))
-    for weights in network.head.parameters():
-        weights.data *= factor
+    network.scale_logits(factor)
     return None

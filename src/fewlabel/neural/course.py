@@ -47,29 +47,30 @@ class Course:
     _stages: int = 0
     _built: int = 0
 
-    def fit(self, recipe: Recipe, lesson: Lesson, later: float = 0) -> Trained:
-        """`later` is how many more runs of this length must fit in the time budget."""
+    def fit(self, recipe: Recipe, lesson: Lesson, later: float = 0, options: Options | None = None) -> Trained:
+        """`later` is how many more runs of this length must fit in the time budget. `options` are for this run."""
+        options = options or self.options
         if isinstance(recipe.teacher, Recipe):
             teacher = self.fit(recipe.teacher, lesson, later + 1).network
             lesson = replace(lesson, guesses=probabilities(teacher, lesson, lesson.pool))
         elif self.options.mlm_steps and self._adapted is None:
-            self._adapted = self._adapt(lesson, (later + 1) * self.options.steps / self.options.mlm_steps)
-        return self.carry_on(self._network(lesson), recipe, lesson, self.options.steps, later)
+            self._adapted = self._adapt(lesson, (later + 1) * options.steps / options.mlm_steps)
+        return self.carry_on(self._network(lesson), recipe, lesson, options, later)
 
-    def carry_on(self, student: Network, recipe: Recipe, lesson: Lesson, steps: int, later: float = 0) -> Trained:
+    def carry_on(self, student: Network, recipe: Recipe, lesson: Lesson, options: Options, later: float = 0) -> Trained:
         makers, after, answer = dict(recipe.modules), list(recipe.after), recipe.answer
-        if self.options.average:
+        if options.average:
             makers["average"] = copy_of(answer)
-            after.append(following("average", answer, self.options.average))
+            after.append(following("average", answer, options.average))
             answer = "average"
         built: dict[str, Any] = {"student": student}
         for name, make in makers.items():
             built[name] = make(Workshop(lesson, built, lambda: self._network(lesson)))
-        extra = [replace(term, weight=term.weight * self.options.unlabelled_weight) for term in recipe.extra]
+        extra = [replace(term, weight=term.weight * options.unlabelled_weight) for term in recipe.extra]
         terms = [*(recipe.labelled or [Term("labelled", supervised_loss)]), *extra]
         old = [each.body for each in built.values() if isinstance(each, Network) and each.pretrained]
-        run = self._run(lesson, built, steps)
-        plan = self._plan(self.name, terms, old, later)
+        run = self._run(lesson, built, options)
+        plan = self._plan(self.name, terms, old, options, later)
         train(run, replace(plan, schedule=recipe.schedule, before=recipe.before, after=after))
         built[answer].settle(lesson.items, lesson.pool if extra else lesson.labelled)
         if built[answer] is not student:  # an average cannot be trained further, but the student can take its place
@@ -95,14 +96,18 @@ class Course:
             ) from error
         network = Network(body, width, lesson.classes, self.options.dropout, mixed).to(best_device())
         if network.pretrained:
-            rng, most = np.random.default_rng(self.seed), max(PRIMING_ROWS, PRIMING_ROWS_A_CLASS * lesson.classes)
-            rows = lesson.labelled[sample_rows(len(lesson.labelled), most, rng)]
-            wanted = one_hot(lesson.codes[rows], lesson.classes)
-            if lesson.guesses is not None:
-                others = lesson.unlabelled[sample_rows(len(lesson.unlabelled), most, rng)]
-                rows, wanted = np.append(rows, others), np.vstack([wanted, lesson.guesses[others]])
-            network.prime(network.features(lesson.items, rows), Targets.from_guesses(np.arange(len(rows)), wanted))
+            self.fit_head(network, lesson)
         return network
+
+    def fit_head(self, network: Network, lesson: Lesson) -> None:
+        """To a sample of the labels, and of any teacher's guesses."""
+        rng, most = np.random.default_rng(self.seed), max(PRIMING_ROWS, PRIMING_ROWS_A_CLASS * lesson.classes)
+        rows = lesson.labelled[sample_rows(len(lesson.labelled), most, rng)]
+        wanted = one_hot(lesson.codes[rows], lesson.classes)
+        if lesson.guesses is not None:
+            others = lesson.unlabelled[sample_rows(len(lesson.unlabelled), most, rng)]
+            rows, wanted = np.append(rows, others), np.vstack([wanted, lesson.guesses[others]])
+        network.prime(network.features(lesson.items, rows), Targets.from_guesses(np.arange(len(rows)), wanted))
 
     def _adapt(self, lesson: Lesson, later: float) -> dict[str, torch.Tensor]:
         from fewlabel.neural.masked_words import Filler, masked_word_loss
@@ -111,25 +116,28 @@ class Course:
         body = self._body()
         if not isinstance(body, TextBody) or body.reader.mask_token is None:
             raise InputError("mlm_steps needs a text encoder with a mask token, and --finetune; leave it out.")
-        run = self._run(lesson, {"filler": Filler(self.blueprint.source.folder(), body)}, self.options.mlm_steps)
-        train(run, self._plan("masked words", [Term("masked words", masked_word_loss)], [body], later))
+        options = replace(self.options, steps=self.options.mlm_steps)
+        run = self._run(lesson, {"filler": Filler(self.blueprint.source.folder(), body)}, options)
+        train(run, self._plan("masked words", [Term("masked words", masked_word_loss)], [body], options, later))
         return body.state_dict()
 
-    def _run(self, lesson: Lesson, modules: dict[str, Any], steps: int) -> Run[Lesson]:
-        few = self.options.batch_size
-        many = max(round(few * self.options.unlabelled_ratio), 1)
+    def _run(self, lesson: Lesson, modules: dict[str, Any], options: Options) -> Run[Lesson]:
+        few = options.batch_size
+        many = max(round(few * options.unlabelled_ratio), 1)
         rows = {"labelled": (lesson.labelled, few), "unlabelled": (lesson.unlabelled, many), "all": (lesson.pool, many)}
         streams = {name: Stream(*each, lesson.items.lengths) for name, each in rows.items()}
         self._stages += 1
-        return Run(lesson, nn.ModuleDict(modules), streams, steps, self.seed * 100 + self._stages)
+        return Run(lesson, nn.ModuleDict(modules), streams, options.steps, self.seed * 100 + self._stages)
 
-    def _plan(self, name: str, terms: Sequence[Term], pretrained: Sequence[nn.Module], later: float) -> Plan:
+    def _plan(
+        self, name: str, terms: Sequence[Term], pretrained: Sequence[nn.Module], options: Options, later: float
+    ) -> Plan:
         return Plan(
             name if self._stages == 1 else f"{name}, stage {self._stages}",
             terms,
-            self.options.learning_rate,
-            self.options.weight_decay,
-            self.options.optimiser,
+            options.learning_rate,
+            options.weight_decay,
+            options.optimiser,
             pretrained=pretrained,
             clip=bool(pretrained),
             seconds=max(self.deadline - time.monotonic(), 1e-3) / (1 + later),

@@ -60,6 +60,9 @@ class Network(nn.Module):
     def from_features(self, features: Tensor) -> Output:
         return Output(features, self.head(self.dropout(features)))
 
+    def uncentred(self, features: Tensor) -> Tensor:
+        return features / self.gain + self.centre
+
     def set_mode(self, dropout: bool) -> "Network":
         """For a pass of a training step. These normalise by their own batch, with dropout or without."""
         if self.training != dropout or self.body.training != dropout:
@@ -95,6 +98,10 @@ class Network(nn.Module):
             "head.bias": linear.bias,
         }
         self.load_state_dict({name: torch.tensor(value) for name, value in values.items()}, strict=False)
+
+    def scale_logits(self, factor: float) -> None:
+        for weights in self.head.parameters():
+            weights.data *= factor
 
     def linear_head(self) -> Linear:
         """The head in NumPy, on the body's features."""

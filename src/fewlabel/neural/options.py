@@ -32,9 +32,11 @@ class Options:
     log: Any = None
 
     def completed(self, family: Family, labels: int, words: float = 0) -> "Options":
-        """`words` is a text's mean length. Long texts get fewer steps, as each takes longer and teaches more."""
+        """`words` is a text's mean length."""
         defaults = dict(DEFAULTS[family])
-        defaults["steps"] = round(defaults["steps"] * max(SHORT_TEXT / max(words, SHORT_TEXT), 0.5))
+        # On longer texts a step takes longer and teaches more; but of a very long one, it sees only a stretch.
+        share = max(SHORT_TEXT / max(words, SHORT_TEXT), min(words / LONG_TEXT, 1) / 2)
+        defaults["steps"] = round(defaults["steps"] * share)
         epochs = defaults.pop("epochs")
         defaults["steps"] = max(defaults["steps"], epochs * labels // (self.batch_size or defaults["batch_size"]))
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
@@ -48,7 +50,7 @@ def _defaults(
     return sizes | {"learning_rate": rate, "weight_decay": decay} | rest
 
 
-SHORT_TEXT = 20  # words
+SHORT_TEXT, LONG_TEXT = 13, 150  # words
 STRONG_FOR_IMAGES = "flip-shift+randaugment+cutout"
 DEFAULTS: dict[Family, dict[str, Any]] = {
     "vectors": _defaults(500, 10, 32, 4, 2e-3, 0.05, dropout=0.2, weak="noise:noise=0.5", strong="noise:noise=4"),

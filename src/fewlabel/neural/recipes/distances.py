@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fewlabel.neural.loop import Term
-from fewlabel.neural.passes import output
+from fewlabel.neural.passes import network, output
 from fewlabel.neural.recipe import Lesson, Recipe
 from fewlabel.neural.step import Step
 
@@ -22,7 +22,7 @@ def contrastive(margin: float = 1.0, pairs: str = "both") -> Recipe:
     """y d + (1 - y) max(0, margin - d). Like pairs are rare, so they and the unlike ones are averaged apart."""
 
     def loss(distances: Tensor, like: Tensor, unlike: Tensor) -> Tensor:
-        return distances[like].mean() + (margin - distances[unlike]).relu().sum() / unlike.sum().clamp(min=1)
+        return _mean(distances, like) + _mean((margin - distances).relu(), unlike)
 
     return _on_pairs(loss, pairs)
 
@@ -33,9 +33,29 @@ def triplet(margin: float = 0.5, pairs: str = "both") -> Recipe:
     def loss(distances: Tensor, like: Tensor, unlike: Tensor) -> Tensor:
         anchors, positives = like.nonzero(as_tuple=True)
         excess = (margin + distances[anchors, positives, None] - distances[anchors]).relu()
-        return (excess * unlike[anchors]).sum() / unlike[anchors].sum().clamp(min=1)
+        return _mean(excess, unlike[anchors])
 
     return _on_pairs(loss, pairs)
+
+
+def by_cosines() -> Recipe:
+    """In place of cross-entropy: (cosine - 1)² for rows of one class, and cosine² for others (Tunstall et al. 2022).
+
+    SetFit encodes both rows of each pair anew. Here a batch is encoded once, and all its pairs count.
+    """
+
+    def loss(step: Step[Lesson]) -> Tensor:
+        directions = functional.normalize(network(step).uncentred(output(step, "labelled").features))
+        codes = step.tensor(step.data.codes[step.rows("labelled")])
+        same, others = codes[:, None] == codes, ~step.tensor(np.eye(len(codes), dtype=bool))
+        errors = (directions @ directions.T - same.float()).square()
+        return _mean(errors, same & others) + _mean(errors, ~same)
+
+    return Recipe(labelled=[Term("cosines", loss)])
+
+
+def _mean(values: Tensor, counted: Tensor) -> Tensor:
+    return (values * counted).sum() / counted.sum().clamp(min=1)
 
 
 def _on_pairs(loss: Callable[[Tensor, Tensor, Tensor], Tensor], pairs: str) -> Recipe:
