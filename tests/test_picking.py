@@ -11,7 +11,7 @@ import fewlabel
 from fewlabel import catalog, selection
 from fewlabel.core import graph
 from fewlabel.core.working import WorkingSet
-from fewlabel.picking import coverage, herding, kernels, settling, tiles
+from fewlabel.picking import coverage, herding, kernels, refining, tiles
 from fewlabel.picking.pool import Pool
 
 PICKERS = [method.name for method in catalog.METHODS if method.stage == "pick"]
@@ -270,12 +270,24 @@ def test_a_large_pools_sample_stays_while_its_rows_get_labels(seed, labelled):
     assert len(WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows) == 400
 
 
-@pytest.mark.parametrize(("seed", "labelled"), [(0, 0), (1, 1), (2, 3)])
-def test_settling_a_samples_picks_on_the_whole_pool_raises_coverage(seed, labelled):
-    points, _ = unit_blobs(900, 4, 8, seed, apart=2)
+@given(st.integers(0, 99), st.integers(1, 12), st.integers(0, 3), st.sampled_from([1e-3, 0.7, 50]))
+def test_refining_on_the_whole_pool_keeps_the_rules_and_loses_no_coverage(seed, count, labelled, sigma):
+    points = np.tile(unit_blobs(300, 4, 8, seed, apart=2)[0], (3, 1))
     known, allowed = np.arange(labelled), np.arange(900) % 7 > 2
-    start = np.flatnonzero(allowed)[:6]
-    picks = settling.on_the_whole_pool(points, start, known, np.ones(900, bool), allowed, kernels.gaussian(0.5**0.5))
+    start = np.flatnonzero(allowed)[:count]
+    whole = refining.WholePool(points, known, np.ones(900, bool), allowed, kernels.gaussian(sigma))
+    picks = whole.refined(start, np.random.default_rng(seed))
     assert allowed[picks].all()
-    assert len(set(picks)) == 6
-    assert fewlabel.coverage(points, [*picks, *known]) > fewlabel.coverage(points, [*start, *known])
+    assert len(set(picks % 300) - set(known)) == len(picks) == count
+    before, after = (fewlabel.coverage(points, [*each, *known], sigma) for each in (start, picks))
+    assert after >= before - 1e-3
+
+
+@pytest.mark.parametrize(("sample", "count"), [(150, 5), (1200, 60)])
+def test_a_samples_picks_keep_95_percent_of_exact_greedys_gain(sample, count, monkeypatch):
+    points, rng = unit_blobs(3000, 3, 24, apart=2)[0], np.random.default_rng(0)
+    monkeypatch.setattr(selection, "MOST_EXACT", sample)
+    chance = np.mean([fewlabel.coverage(points, rng.choice(3000, count, replace=False)) for _ in range(9)])
+    sampled, exact = (fewlabel.select(points, count, method="maxherding", exact=each) for each in (False, True))
+    assert fewlabel.coverage(points, sampled) - chance > 0.95 * (fewlabel.coverage(points, exact) - chance)
+    assert fewlabel.coverage(points, sampled[:3]) > fewlabel.coverage(points, sampled[-3:])

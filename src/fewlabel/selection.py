@@ -15,10 +15,9 @@ from fewlabel.core.working import Rows, WorkingSet
 from fewlabel.learn.problem import MOST_UNLABELLED, Problem
 from fewlabel.learn.study import Study
 from fewlabel.picking.baselines import coreset
-from fewlabel.picking.herding import default_sigma
-from fewlabel.picking.kernels import gaussian
+from fewlabel.picking.herding import maxherding, maxherding_kernel
 from fewlabel.picking.pool import Pool
-from fewlabel.picking.settling import on_the_whole_pool
+from fewlabel.picking.refining import WholePool
 
 MOST_EXACT = 50_000
 GUEST_WEIGHT = 1e-6  # not 0, so that no group of rows is weightless
@@ -85,10 +84,8 @@ def choose_rows(
     if len(picks) < count:  # everything is covered already, as happens to ProbCover
         rest = replace(pool, candidates=np.setdiff1d(candidates, picks), labelled=np.union1d(pool.labelled, picks))
         picks = np.concatenate([picks, coreset(rest, count - len(picks))])
-    if working.sampled and chosen.name == "maxherding":
-        kernel = gaussian((settings or {}).get("sigma") or default_sigma(working.vectors))
-        allowed = usable & ~covered & ~barred
-        return on_the_whole_pool(
-            vectors, working.rows[picks], np.flatnonzero(covered), usable & ~guests, allowed, kernel
-        )
+    if working.sampled and chosen.function is maxherding:  # the one whose aim can be measured outside the sample
+        kernel = maxherding_kernel(pool, **settings or {})
+        whole = WholePool(vectors, np.flatnonzero(covered), usable & ~guests, usable & ~covered & ~barred, kernel)
+        return whole.refined(working.rows[picks], rng)
     return working.rows[picks]

@@ -9,7 +9,7 @@ from fewlabel.picking.baselines import margins
 from fewlabel.picking.herding import cover, narrowing_sigma
 from fewlabel.picking.kernels import gaussian
 from fewlabel.picking.pool import Pool
-from fewlabel.picking.settling import middles
+from fewlabel.picking.settling import cell_means, closest_in_cells
 
 SIGMA = 0.5
 SETTLING_ROUNDS = 3
@@ -36,4 +36,5 @@ def _settled(picks: Integers, pool: Pool, typical: Floats, weights: Floats) -> I
     """One step of k-medoids: greedy picks tend to lie between clusters, where a label says least about either."""
     cells = nearest(pool.vectors, pool.vectors[np.concatenate([picks, pool.labelled])])[0]
     cells[picks] = np.arange(len(picks))
-    return middles(typical, cells, weights, np.isin(np.arange(len(cells)), pool.candidates), len(picks))
+    allowed = np.isin(np.arange(len(cells)), pool.candidates) & (cells < len(picks))
+    return closest_in_cells(typical, cells, cell_means(typical, cells, weights), allowed)

@@ -28,9 +28,13 @@ def cover(pool: Pool, count: int, kernel: Kernel, weights: Floats) -> Integers:
     return greedy_cover(pool.vectors, weights, covered, allowed, kernel, count)
 
 
+def maxherding_kernel(pool: Pool, sigma: float | None = None) -> Kernel:
+    return gaussian(sigma or default_sigma(pool.vectors))
+
+
 def maxherding(pool: Pool, count: int, sigma: float | None = None) -> Integers:
     """Take the row that most raises the pool's mean similarity to its nearest labelled row (Bae et al. 2024)."""
-    return cover(pool, count, gaussian(sigma or default_sigma(pool.vectors)), pool.weights)
+    return cover(pool, count, maxherding_kernel(pool, sigma), pool.weights)
 
 
 def probcover(pool: Pool, count: int, delta: float | None = None) -> Integers:
