@@ -15,6 +15,7 @@ from samples import KOREAN, shape, write_csv
 
 from fewlabel import InputError
 from fewlabel.data.columns import choose_inputs
+from fewlabel.data.delimited import guard_formulas
 from fewlabel.data.images import open_image
 from fewlabel.data.labels import read_labels
 from fewlabel.data.read import read_table
@@ -154,6 +155,12 @@ def test_cells_come_back_unchanged(suffix, cells):
     frame = pl.DataFrame({"id": [f"00{row}" for row in range(len(cells))], "text": cells})
     write_table(frame, Path(f"out{suffix}"))
     assert read_table(Path(f"out{suffix}")).frame.equals(frame)
+
+
+@pytest.mark.parametrize("cell", ["-.5", "+1.", "-1,5", "-2e3", "-inf", "-1e999", " -1", "-1,2,3"])
+def test_whether_a_cell_is_guarded_does_not_depend_on_its_column(cell):
+    alone, among_words = (guard_formulas(pl.Series(cells))[0] for cells in ([cell, None], [cell, "word"]))
+    assert alone == among_words == (cell if cell in ("-.5", "+1.", "-1,5", "-2e3") else f"'{cell}")
 
 
 def test_formulas_stay_text_in_files_for_spreadsheets():

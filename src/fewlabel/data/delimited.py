@@ -16,14 +16,14 @@ from fewlabel.data.table import LONGEST_CELL
 
 SEPARATORS = ",;\t|"
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
-SIGNED_NUMBER = r"^[-+]\d+([.,]\d+)?([eE][-+]?\d+)?$"
 
 
 def guard_formulas(column: pl.Series) -> pl.Series:
     """Put an apostrophe before whatever a spreadsheet would run. `unguard_formulas` is the inverse."""
-    if column.cast(pl.Float64, strict=False).is_finite().sum() == column.count():  # a wide table has thousands of these
+    numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    if numbers.sum() == column.count():  # a wide table has thousands of such columns
         return column
-    risky = column.str.contains(f"^{FORMULA}") & ~column.str.contains(SIGNED_NUMBER)
+    risky = column.str.contains(f"^{FORMULA}") & ~numbers
     return ("'" + column).zip_with(risky.fill_null(False), column).alias(column.name)
 
 
