@@ -13,11 +13,14 @@ from sklearn.svm import LinearSVC
 
 import fewlabel
 from fewlabel import Classifier, catalog
+from fewlabel.core import graph
 from fewlabel.core.arrays import spread
 from fewlabel.core.graph import neighbour_graph, neighbours
 from fewlabel.core.noise import vector_noise
 from fewlabel.core.targets import Targets
+from fewlabel.learn import auto as auto_learner
 from fewlabel.learn import linear, spreading, teaching
+from fewlabel.learn import problem as problems
 from fewlabel.learn.problem import Problem
 
 LEARNERS = [method for method in catalog.METHODS if method.stage == "learn" and method.code]
@@ -238,3 +241,26 @@ def test_every_learner_gives_sound_probabilities_on_degenerate_pools(method, see
     assert probabilities.shape == (rows + 1, len(set(y) - {-1}))
     assert (probabilities >= 0).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+
+
+def test_the_index_finds_nearly_all_neighbours_and_each_row_itself_first(monkeypatch):
+    monkeypatch.setattr(graph, "MOST_UNINDEXED", 100)
+    points = blobs(3000, 5, 6)[0].astype(np.float32)
+    (found, squared), best = graph.own_neighbours(points, 11), neighbours(points, points, 11)[0]
+    assert (found[:, 0] == np.arange(3000)).all()
+    assert (found[:, :, None] == best[:, None]).any(axis=1).mean() > 0.98
+    np.testing.assert_allclose(squared, np.square(points[found] - points[:, None]).sum(axis=2), atol=1e-3)
+    assert (graph.own_neighbours(points, 11)[0] == found).all()
+    many = graph.own_neighbours(points, 1500)[0]  # more than the probed lists hold
+    assert many.min() == 0
+
+
+def test_auto_learns_from_a_wider_sample_than_it_keeps(monkeypatch):
+    for module in (problems, auto_learner):
+        monkeypatch.setattr(module, "MOST_UNLABELLED", 200)
+    monkeypatch.setattr(problems, "MOST_FOR_AUTO", 800)
+    points, codes = blobs(2000, 3, 6)
+    model = Classifier().fit(points, hide(codes, 2))
+    assert 790 < int(model.summary_.partition("a sample of ")[2].split()[0]) <= 800
+    assert len(model.model_.head.anchors) == 206
+    assert model.score(points, codes) > 0.95

@@ -356,7 +356,7 @@ def test_migrations_run_in_order_and_a_newer_format_is_refused(trained, monkeypa
 
 def test_a_later_command_reuses_the_neighbour_graph_and_survives_its_damage(trained, monkeypatch):
     def picks():
-        monkeypatch.setattr(Study, "_last", None)  # as in a new process
+        monkeypatch.setattr(Study, "_last", {})  # as in a new process
         return trained.pick(5, fresh=True)["id"].to_list()
 
     expected, stored = picks(), Path("project/cache/neighbours.npz")

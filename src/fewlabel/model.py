@@ -60,7 +60,7 @@ class Model:
         if len(classes) == 1:
             summary = f"{given} of one class so far, so it predicts that class for everything"
             return cls(Constant(np.ones(1)), classes, vectors.shape[1], chosen.name, summary)
-        problem, working = Problem.of(vectors, codes, usable, seed, name_vectors)
+        problem, working = Problem.of(vectors, codes, usable, seed, name_vectors, wide=chosen.name == "auto")
         head = learn(problem)
         if len(problem.labels.rows) < labelled.sum():
             given = f"a sample of {len(problem.labels.rows):,} of {given}"

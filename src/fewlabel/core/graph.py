@@ -1,4 +1,4 @@
-"""Exact nearest neighbours, and the sparse graph that they make."""
+"""Nearest neighbours, and the sparse graph that they make."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,11 +9,13 @@ from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, blocks, squared_lengths
 from fewlabel.core.gpu import gpu_for
+from fewlabel.core.index import indexed_neighbours
 from fewlabel.core.threads import in_parallel
 
 Sparse = Any  # a SciPy sparse array
 GROUP = 16
 STEEPNESS = 4.0
+MOST_UNINDEXED = 25_000  # rows; among fewer, an index saves less than it takes to start
 
 
 def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Floats]:
@@ -37,6 +39,16 @@ def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Flo
 
     positions, distances = zip(*in_parallel(search, blocks(len(rows), len(right))), strict=True)
     return np.concatenate(positions), np.concatenate(distances)
+
+
+def own_neighbours(points: Floats, count: int) -> tuple[Integers, Floats]:
+    """As `neighbours(points, points, count)`. Among many points on a CPU, a few in a hundred are not the nearest."""
+    if len(points) <= MOST_UNINDEXED or gpu_for(len(points), *points.shape):
+        return neighbours(points, points, count)
+    positions, distances = indexed_neighbours(points, count)
+    if (lonely := positions[:, -1] < 0).any():
+        positions[lonely], distances[lonely] = neighbours(points[lonely], points, count)
+    return positions, distances
 
 
 def _best(right: Floats, count: int, left: Floats) -> tuple[Integers, Floats]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, softmax
+from fewlabel.core.arrays import Floats, sample_rows, softmax
 from fewlabel.core.graph import closeness, links, neighbours
 from fewlabel.core.records import storable
 from fewlabel.core.space import Space
-from fewlabel.learn.problem import Problem
+from fewlabel.learn.problem import MOST_UNLABELLED, Problem
 from fewlabel.learn.study import Study
 
 LINEAR_RIDGE = 5e-4  # of a total variance of 1
@@ -45,11 +45,14 @@ def auto(problem: Problem) -> PoolModel:
         points.T @ (scores - scores.mean(axis=0)) / len(points) / (geometry.space.variances[:, None] + LINEAR_RIDGE)
     )
     reach = float(np.quantile(geometry.distances[:, -1], 0.99)) or 1.0
+    # Predicting takes time for each anchor, and a sample carries nearly all that the whole graph has found.
+    sample = problem.unlabelled[sample_rows(len(problem.unlabelled), MOST_UNLABELLED, problem.rng)]
+    anchors = np.union1d(problem.labels.rows, sample)
     return PoolModel(
         geometry.space,
         weights,
-        points.astype(np.float16),
-        scores - points @ weights,
+        points[anchors].astype(np.float16),
+        (scores - points @ weights)[anchors],
         geometry.degree,
         reach,
         study.choices,

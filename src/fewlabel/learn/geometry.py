@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fewlabel.core.arrays import Floats, Integers, spread, unit
-from fewlabel.core.graph import closeness, links, neighbours
+from fewlabel.core.graph import closeness, links, own_neighbours
 from fewlabel.core.memo import remembered
 from fewlabel.core.records import fingerprint
 from fewlabel.core.space import Space, View, find_views
@@ -28,15 +28,15 @@ class Geometry:
         shares = view_shares(problem, views)
         if earlier and np.array_equal(shares, earlier.shares):
             return earlier
-        return cls(vectors, views, shares, fingerprint([key, shares]))
+        return cls(vectors, views, shares, fingerprint([key, shares]), "wide-" * problem.is_wide)
 
-    def __init__(self, vectors: Floats, views: list[View], shares: Floats, key: str) -> None:
-        self.space, self.shares = remembered("space", key, lambda: Space.fit(vectors, views, shares)), shares
+    def __init__(self, vectors: Floats, views: list[View], shares: Floats, key: str, kind: str) -> None:
+        self.space, self.shares = remembered(f"{kind}space", key, lambda: Space.fit(vectors, views, shares)), shares
         self.points = self.space(vectors)
         self.degree = int(np.clip(len(vectors) // ROWS_PER_NEIGHBOUR, 2, NEIGHBOURS))
         self.neighbours: Integers
         self.neighbours, self.distances = remembered(
-            "neighbours", f"{key} {self.degree}", lambda: neighbours(self.points, self.points, self.degree + 1)
+            f"{kind}neighbours", f"{key} {self.degree}", lambda: own_neighbours(self.points, self.degree + 1)
         )
         others = slice(1 if len(vectors) > 1 else 0, None)  # each row is its own nearest
         weights = links(self.neighbours[:, others], closeness(self.distances[:, others]), len(vectors))

@@ -11,6 +11,7 @@ from fewlabel.core.working import Rows, WorkingSet
 from fewlabel.learn.heads import Head
 
 MOST_UNLABELLED = 20_000
+MOST_FOR_AUTO = 50_000  # unlabelled rows that the default model learns from
 MOST_LABELLED = 30_000
 
 
@@ -23,7 +24,13 @@ class Problem:
 
     @classmethod
     def of(
-        cls, vectors: Rows, codes: Integers, usable: Mask | None, seed: Seed, name_vectors: Floats | None
+        cls,
+        vectors: Rows,
+        codes: Integers,
+        usable: Mask | None,
+        seed: Seed,
+        name_vectors: Floats | None,
+        wide: bool = False,
     ) -> tuple["Problem", WorkingSet]:
         """The problem on a working set of a pool, and that set."""
         rng = np.random.default_rng(seed)
@@ -32,7 +39,7 @@ class Problem:
         needed[labelled[sample_rows(len(labelled), MOST_LABELLED, rng)]] = True
         needed[labelled[np.unique(codes[labelled], return_index=True)[1]]] = True  # no class is sampled away
         others = codes == UNLABELLED if usable is None else (codes == UNLABELLED) & usable
-        working = WorkingSet.of(vectors, others, needed, MOST_UNLABELLED, rng)
+        working = WorkingSet.of(vectors, others, needed, MOST_FOR_AUTO if wide else MOST_UNLABELLED, rng)
         return cls(working.vectors, codes[working.rows], rng, name_vectors), working
 
     @cached_property
@@ -46,6 +53,11 @@ class Problem:
     @cached_property
     def unlabelled(self) -> Integers:
         return np.flatnonzero(self.codes == UNLABELLED)
+
+    @property
+    def is_wide(self) -> bool:
+        """Larger than the sample that picking and reviewing share. Work on each of the two is remembered apart."""
+        return len(self.unlabelled) > MOST_UNLABELLED
 
     def guesses(self, head: Head, weight: float = 1.0) -> Targets:
         """A head's opinion of the unlabelled rows. A labelled row is never guessed at."""

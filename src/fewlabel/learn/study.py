@@ -25,17 +25,17 @@ FACTOR_DOUBT = 0.4  # the prior deviation of the calibrating factor's logarithm
 class Study:
     """Everything that `auto` works out about a pool, each step on demand."""
 
-    _last: ClassVar[tuple[str, str, "Study"] | None] = None
+    _last: ClassVar[dict[bool, tuple[str, str, "Study"]]] = {}
 
     @classmethod
     def of(cls, problem: Problem) -> "Study":
         """The last one is remembered: picking, training and reviewing ask about the same pool, and often labels."""
         pool = fingerprint([problem.vectors.shape, row_hashes(problem.vectors)])
         labels = fingerprint([problem.codes, problem.name_vectors])
-        last_pool, last_labels, study = cls._last or (None, None, None)
+        last_pool, last_labels, study = cls._last.get(problem.is_wide, (None, None, None))
         if study is None or (pool, labels) != (last_pool, last_labels):
             study = cls(problem, Geometry.of(problem, pool, study.geometry if study and pool == last_pool else None))
-            cls._last = pool, labels, study
+            cls._last[problem.is_wide] = pool, labels, study
         return study
 
     def __init__(self, problem: Problem, geometry: Geometry) -> None:
