@@ -24,14 +24,16 @@ def remembering(folder: Path) -> Iterator[None]:
         _FOLDER.reset(token)
 
 
-def remembered(name: str, key: str, work: Callable[[], Result]) -> Result:
-    """The last result of that name, if it was for this key; else a new one, which takes its place."""
+def remembered(
+    name: str, key: str, work: Callable[[], Result], fits: Callable[[Result], bool] = lambda _: True
+) -> Result:
+    """The last result of that name, if it was for this key and still `fits`; else a new one, which takes its place."""
     if (folder := _FOLDER.get()) is None:
         return work()
     path = folder / f"{name}.npz"
     with suppress(FileNotFoundError, FewlabelError), path.open("rb") as file:
         stored_key, result = read_record(file, path)
-        if stored_key == key:
+        if stored_key == key and fits(result):
             return result
     result = work()
     folder.mkdir(parents=True, exist_ok=True)

@@ -40,3 +40,7 @@ def quoted(value: object, most: int = 40) -> str:
     """A user's value on one line, with control characters made visible."""
     text = str(value)
     return repr(text if len(text) <= most else text[: most - 3] + "...")
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -115,16 +115,18 @@ class Encoder:
 
     def encode(self, table: Table) -> Encoded:
         """The vectors of an aligned table."""
-        vectors, problems = self.joined([encode_part(part, table) for part in self.parts])
+        vectors, problems = self.joined(len(table), lambda part: _pieces(part, table))
         if len(problems) == len(table):
             raise InputError(f"{table.where(0)}: {problems[0]}, and no other row is either; check the paths.")
         return vectors, problems | self.empty_rows(table)
 
-    def joined(self, encoded: Sequence[Encoded]) -> Encoded:
-        blocks, problems = zip(*encoded, strict=True)
-        vectors = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+    def joined(self, rows: int, pieces_of: Callable[[Part], Iterable[Encoded]]) -> Encoded:
+        edges = np.cumsum([part.width for part in self.parts])
+        vectors, problems = np.empty((rows, edges[-1]), np.float32), dict[int, str]()
+        for part, block in zip(self.parts, np.hsplit(vectors, edges[:-1]), strict=True):
+            problems |= fill(block, pieces_of(part))
         vectors *= self.scale
-        return vectors, {row: why for each in problems for row, why in each.items()}
+        return vectors, problems
 
     def encode_names(self, names: Iterable[object]) -> Floats | None:
         """Class names as if they were items. None unless items are text and the names are words."""
@@ -140,11 +142,21 @@ class Encoder:
 
 def encode_part(part: Part, table: Table) -> Encoded:
     vectors = np.empty((len(table), part.width), np.float32)
-    problems: dict[int, str] = {}
-    for chunk in chunks(part, range(len(table))):
-        vectors[chunk.start : chunk.stop], unreadable = part.encode(table.rows(slice(chunk.start, chunk.stop)))
-        problems |= {chunk[position]: why for position, why in unreadable.items()}
-    return vectors, problems
+    return vectors, fill(vectors, _pieces(part, table))
+
+
+def _pieces(part: Part, table: Table) -> Iterator[Encoded]:
+    return (part.encode(table.rows(slice(chunk.start, chunk.stop))) for chunk in chunks(part, range(len(table))))
+
+
+def fill(vectors: Floats, pieces: Iterable[Encoded]) -> dict[int, str]:
+    """Write consecutive pieces into `vectors`, and return their problems."""
+    start, problems = 0, dict[int, str]()
+    for piece, unreadable in pieces:
+        vectors[start : start + len(piece)] = piece
+        problems |= {start + position: why for position, why in unreadable.items()}
+        start += len(piece)
+    return problems
 
 
 def chunks(part: Part, rows: range) -> Iterator[range]:

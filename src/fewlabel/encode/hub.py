@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel.core.errors import FewlabelError
-from fewlabel.core.messages import log
+from fewlabel.core.messages import first_line, log
 from fewlabel.core.records import storable
 
 SETTINGS_FILES = ["*.json", "*.txt", "*.model"]
@@ -98,7 +98,7 @@ def _snapshot(name: str, revision: str | None) -> Path:
             if patterns is not SETTINGS_FILES and _is_whole(Path(found)):
                 return Path(found)
     except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's errors
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise FewlabelError(
             f"The encoder {name} is not on this machine and did not download ({reason}); "
             "check its name and the connection, or give a model's folder."

@@ -12,6 +12,7 @@ import transformers
 
 from fewlabel.core.devices import best_device, best_dtype, mixed_precision
 from fewlabel.core.errors import FewlabelError
+from fewlabel.core.messages import first_line
 from fewlabel.encode.kernels import quick_kernels
 
 Batch = TypeVar("Batch")
@@ -32,7 +33,7 @@ def load_pretrained(loader: Any, folder: Path, **options: Any) -> Any:
     try:
         return loader.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
     except (OSError, ValueError, ImportError) as error:
-        reason = str(error).strip().partition("\n")[0]
+        reason = first_line(error)
         raise FewlabelError(f"The encoder in {folder} does not load ({reason}); choose another.") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel.core.errors import FewlabelError
-from fewlabel.core.messages import log
+from fewlabel.core.messages import first_line, log
 from fewlabel.encode.cells import FURTHEST, GAP_WEIGHT
 from fewlabel.encode.parts import CellPart, ImagePart, NgramPart, Part, TextPart, VectorPart
 from fewlabel.neural.blueprint import Blueprint, TunedPart
@@ -84,7 +84,7 @@ def _write_network(weights: Any, work: Callable[..., Any], inputs: dict[str, Any
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        reason = first_line(error.__cause__ or error)
         raise FewlabelError(f"This encoder does not convert to ONNX ({reason}); choose another.") from error
     assert program is not None
     for node in program.model.graph.all_nodes():  # each holds a stack trace, with this machine's paths

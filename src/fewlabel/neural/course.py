@@ -14,6 +14,7 @@ from torch import nn
 from fewlabel.core.arrays import Floats, one_hot, sample_rows
 from fewlabel.core.devices import best_device, seed_torch
 from fewlabel.core.errors import InputError
+from fewlabel.core.messages import first_line
 from fewlabel.core.targets import Targets
 from fewlabel.neural.averaging import copy_of, following
 from fewlabel.neural.blueprint import Blueprint
@@ -90,7 +91,7 @@ class Course:
         try:
             width = features_of(body, lesson.items.clean, lesson.pool[:2], mixed).shape[1]
         except (RuntimeError, TypeError, AttributeError, IndexError) as error:
-            reason = str(error).partition("\n")[0]
+            reason = first_line(error)
             raise InputError(
                 f"{self.blueprint.title} does not turn these {self.blueprint.medium} into features ({reason})."
             ) from error

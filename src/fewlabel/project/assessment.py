@@ -1,15 +1,13 @@
 """Everything about a model that takes work to find out. It is cached, so that `status` has only to read it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fewlabel.core.arrays import UNLABELLED, Floats, Integers
-from fewlabel.core.errors import FewlabelError
-from fewlabel.core.memo import remembering
-from fewlabel.core.records import read_record, storable, write_record
+from fewlabel.core.memo import remembered, remembering
+from fewlabel.core.records import storable
 from fewlabel.core.threads import plain_blas
 from fewlabel.project.workspace import Snapshot, Workspace
 
@@ -46,8 +44,7 @@ def assess(workspace: Workspace, state: Snapshot, model: "Model") -> Assessment:
     from fewlabel.project.vectors import name_vectors, pool_vectors
 
     vectors = pool_vectors(workspace, size=len(state))
-    order = state.audit_order
-    rows = np.union1d(order[:MOST_ROWS], np.intersect1d(state.audit, order)).astype(np.int64)
+    rows = np.union1d(state.audit_order[:MOST_ROWS], state.audit_rows).astype(np.int64)
     ids, confidence = guesses(workspace, model, pool_vectors(workspace, model.encoder, len(state))[rows])
     class_ids, codes = state.training
     if len(class_ids) < 2:
@@ -88,16 +85,14 @@ def stored_assessment(workspace: Workspace, state: Snapshot, model: "Model | Non
         return None
     saved = workspace.model_path.stat()
     stamp = [saved.st_mtime_ns, saved.st_size, len(state), len(set(workspace.classes.successors().values()))]
-    path = workspace.cache / "assessment.npz"
-    if model is None and path.is_file():
-        with suppress(FewlabelError), path.open("rb") as file:
-            stamped, assessment = read_record(file, path)
-            if stamped == stamp and np.isin(np.intersect1d(state.audit, state.audit_order), assessment.rows).all():
-                return assessment
-    from fewlabel.model import Model
+
+    def work() -> Assessment:
+        from fewlabel.model import Model
+
+        return assess(workspace, state, model or Model.load(workspace.model_path))
+
+    def fits(earlier: Assessment) -> bool:
+        return model is None and bool(np.isin(state.audit_rows, earlier.rows).all())
 
     with remembering(workspace.cache):
-        assessment = assess(workspace, state, model or Model.load(workspace.model_path))
-    with workspace.caching(path) as file:
-        write_record([stamp, assessment], file)
-    return assessment
+        return remembered("assessment", repr(stamp), work, fits)

@@ -93,7 +93,7 @@ def read_batch(workspace: Workspace, table: Table) -> tuple[dict[int, str], list
 
 def record_skips(workspace: Workspace, rows: Sequence[int]) -> None:
     """As put off until later. A skip does not take back an answer."""
-    answered = workspace.answers.current()
+    answered = workspace.answers.current() if rows else {}
     if news := [row for row in dict.fromkeys(rows) if row not in answered]:
         workspace.answers.record(((row, "later", None) for row in news), "imported")
         log.info(f"{counted(len(news), 'skipped item')} put off until later.")

@@ -15,7 +15,7 @@ from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import log
 from fewlabel.core.records import fingerprint, read_record, write_record
 from fewlabel.data.table import Table
-from fewlabel.encode.encoder import Encoder, chunks, describe_problems
+from fewlabel.encode.encoder import Encoder, chunks, describe_problems, fill
 from fewlabel.encode.parts import Encoded, Part, VectorPart
 from fewlabel.project.workspace import Workspace
 from fewlabel.store.vectors import JoinedVectors, VectorFile
@@ -97,15 +97,11 @@ def _encode_missing(workspace: Workspace, part: Part, file: VectorFile, size: in
         log.warning(describe_problems(problems, lambda row: name_of(workspace, row)))
 
 
-def store_vectors(workspace: Workspace, encoded: Sequence[Sequence[Encoded]]) -> None:
-    """Vectors of the first items that were computed elsewhere: for each part of the encoder, in consecutive pieces."""
-    encoder, twins = stored_encoder(workspace), workspace.snapshot().twins
-    for part, pieces in zip(encoder.parts, encoded, strict=True):
-        starts = np.cumsum([0, *(len(vectors) for vectors, _ in pieces)]).tolist()
-        for start, (_, problems) in zip(starts, pieces, strict=False):
-            workspace.items.mark_problems({start + row: why for row, why in problems.items()})
-        vectors = np.vstack([vectors for vectors, _ in pieces])
-        vector_file(workspace, encoder, part).write(0, vectors[twins[: len(vectors)]])
+def store_vectors(workspace: Workspace, encoder: Encoder, part: Part, pieces: Sequence[Encoded]) -> None:
+    """A part's vectors of all the items, which were computed elsewhere in consecutive pieces."""
+    twins, vectors = workspace.snapshot().twins, np.empty((len(workspace.items), part.width), np.float32)
+    workspace.items.mark_problems(fill(vectors, pieces))
+    vector_file(workspace, encoder, part).write(0, vectors[twins])
 
 
 def name_of(workspace: Workspace, row: int) -> str:

@@ -159,6 +159,11 @@ class Snapshot:
         return self.random_order[(self.usable & (self.training[1] == UNLABELLED))[self.random_order]]
 
     @cached_property
+    def audit_rows(self) -> Integers:
+        """Those of the audit that are usable."""
+        return np.flatnonzero(self.mask(self.audit) & self.usable)
+
+    @cached_property
     def audit_is_fair(self) -> bool:
         """Whether the audit holds (nearly) the whole start of the random order. Adding items opens holes in that."""
         drawn = self.mask(self.audit)[self.audit_order]

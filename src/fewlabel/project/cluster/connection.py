@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fewlabel.core.errors import FewlabelError
-from fewlabel.core.messages import log, progress_bar
+from fewlabel.core.messages import first_line, log, progress_bar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -44,7 +44,7 @@ def connect(address: str) -> Any:
         try:
             ray.init(address, **quietly)
         except (ConnectionError, ValueError) as error:
-            reason = str(error).strip().partition("\n")[0]
+            reason = first_line(error)
             raise FewlabelError(f"No Ray cluster answers at {address} ({reason}); start one, or use local.") from error
     return ray
 
@@ -76,8 +76,6 @@ def workers(address: str) -> int:
 def on_ray(address: str, title: str, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Each job's result, in order. A job gets a core, and a GPU if the cluster has any."""
     ray = connect(address)
-    if not jobs:
-        return []
     numbered = [{"number": number, "job": pickle.dumps(job)} for number, job in enumerate(jobs)]
     dataset = ray.data.from_items(numbered, override_num_blocks=len(jobs))
     dataset.context.enable_progress_bars = False

@@ -78,7 +78,7 @@ class Worker:
             blocks.append(vectors[positions[-1]])
         pool, starts = np.vstack(blocks), np.cumsum([0, *map(len, blocks)])
         picks = np.sort(self.round(pool))
-        frames = [
+        frames = [  # read again, as a whole part's texts or images would not fit in memory
             shard.read(self.numbered).frame[rows[own - start]]
             for shard, rows, start in zip(part, positions, starts, strict=False)
             if len(own := picks[(picks >= start) & (picks < start + len(rows))])

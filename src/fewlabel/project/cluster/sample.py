@@ -14,14 +14,14 @@ from fewlabel.data.hugging_face import stacked
 from fewlabel.data.table import Table
 from fewlabel.encode.encoder import Encoder
 from fewlabel.encode.parts import Encoded
-from fewlabel.learn.problem import MOST_UNLABELLED
+from fewlabel.learn.problem import MOST_FOR_AUTO
 from fewlabel.project.arrival import usable_ids
 from fewlabel.project.cluster.connection import on_ray
-from fewlabel.project.cluster.shards import Shard, shards_of, with_ids
+from fewlabel.project.cluster.shards import Shard, is_kept, shards_of, with_ids
 from fewlabel.project.vectors import store_vectors, stored_encoder
 from fewlabel.project.workspace import Workspace
 
-SAMPLE_ROWS = MOST_UNLABELLED  # training would not use more
+SAMPLE_ROWS = MOST_FOR_AUTO  # training would not use more
 
 
 def create(
@@ -41,8 +41,11 @@ def create(
     workspace = make(with_ids(table, places) if numbered else table)
     workspace.database.set_setting("cluster", {"data": str(Path(data).resolve()), "numbered": numbered})
 
-    work = partial(_encoded_rows, stored_encoder(workspace), workspace.cache.resolve(), numbered)
-    store_vectors(workspace, list(zip(*on_ray(address, "Encoding", work, jobs), strict=True)))
+    encoder = stored_encoder(workspace)
+    if parts := [part for part in encoder.parts if is_kept(part)]:
+        work = partial(_encoded_rows, encoder, workspace.cache.resolve(), numbered)
+        for part, *pieces in zip(parts, *on_ray(address, "Encoding", work, jobs), strict=True):
+            store_vectors(workspace, encoder, part, pieces)
     if len(table) < starts[-1]:
         log.info(f"Of {counted(int(starts[-1]), 'item')}, the project holds the labelled ones and a random sample.")
     return workspace
@@ -61,5 +64,5 @@ def _encoded_rows(encoder: Encoder, cache: Path, numbered: bool, job: tuple[Shar
     table = encoder.align(shard.read(numbered))
     return [
         (vectors[rows], {position: problems[row] for position, row in enumerate(rows) if row in problems})
-        for vectors, problems in (shard.encoded(table, part, cache) for part in encoder.parts)
+        for vectors, problems in (shard.encoded(table, part, cache) for part in encoder.parts if is_kept(part))
     ]

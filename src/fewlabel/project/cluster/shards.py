@@ -41,17 +41,22 @@ class Shard:
 
     def vectors(self, table: Table, encoder: Encoder, cache: Path | None) -> Encoded:
         table = encoder.align(table)
-        vectors, problems = encoder.joined([self.encoded(table, part, cache) for part in encoder.parts])
+        vectors, problems = encoder.joined(len(table), lambda part: [self.encoded(table, part, cache)])
         return vectors, problems | encoder.empty_rows(table)
 
     def encoded(self, table: Table, part: Part, cache: Path | None) -> Encoded:
-        """Of this shard's aligned table. What a network computes is kept in the `cache`."""
-        if cache is None or isinstance(part, VectorPart | CellPart):
+        """Of this shard's aligned table."""
+        if cache is None or not is_kept(part):
             return encode_part(part, table)
         with remembering(shard_folder(cache, part)):
             name = fingerprint([self.name, self.rows.start])
             vectors, problems = remembered(name, self.stamp, partial(encode_part, part, table))
         return vectors, {int(row): why for row, why in problems.items()}
+
+
+def is_kept(part: Part) -> bool:
+    """In the cache. Cells and the user's own vectors are as quickly read from the shard."""
+    return not isinstance(part, VectorPart | CellPart)
 
 
 def shard_folder(cache: Path, part: Part) -> Path:
