@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -264,3 +268,28 @@ def test_auto_learns_from_a_wider_sample_than_it_keeps(monkeypatch):
     assert 790 < int(model.summary_.partition("a sample of ")[2].split()[0]) <= 800
     assert len(model.model_.head.anchors) == 206
     assert model.score(points, codes) > 0.95
+
+
+@pytest.mark.parametrize("rows", [6, 20, 40])
+def test_logistic_regression_on_fewer_rows_than_columns_is_scikit_learns(rows):
+    points, codes = blobs(rows + 30, 3, 50, apart=2)
+    ours = Classifier("supervised").fit(points[:rows], codes[:rows]).predict_proba(points)
+    np.testing.assert_allclose(ours, plain_logistic(points[:rows], codes[:rows]).predict_proba(points), atol=0.02)
+
+
+def test_a_blas_that_is_loaded_midway_is_held_to_one_thread_too():
+    program = """
+import numpy, threadpoolctl
+from fewlabel.core.threads import plain_blas
+def threads():
+    return {each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"}
+usual = threads()
+with plain_blas:
+    import scipy.optimize
+    with plain_blas:
+        assert threads() == {1}
+assert threads() == usual
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", program], env=os.environ | {"OPENBLAS_NUM_THREADS": "2"}).returncode == 0
+    )

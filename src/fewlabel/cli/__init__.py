@@ -1,5 +1,7 @@
 """The command line: it parses, calls `Project`, and shows the result."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -22,6 +24,9 @@ for group in (loop.app, inspecting.app, classes.app, experiments.app, sequences.
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Importing makes many objects and no garbage, and at the exit none needs collecting.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log.handlers, log.propagate = [Messages()], False
     log.setLevel(logging.INFO)
     if hasattr(sys.stdout, "reconfigure"):  # a terminal that lacks a letter must not stop a command

@@ -5,6 +5,7 @@ many times slower as soon as anything else runs, such as the user's browser.
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
@@ -23,12 +24,17 @@ class _PlainBlas(ContextDecorator):
     def __init__(self) -> None:
         self._lock, self._inside = Lock(), 0
         self._libraries: Any = None
+        self._limit: Any = None
+        self._with_scipy: bool | None = None
         self.cores = 1
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._inside == 0:
-                self._libraries = self._libraries or ThreadpoolController().select(user_api="blas")
+            with_scipy = "scipy.linalg" in sys.modules  # which brings a BLAS of its own
+            if with_scipy != self._with_scipy:
+                self._lift()
+                self._libraries, self._with_scipy = ThreadpoolController().select(user_api="blas"), with_scipy
+            if self._limit is None:
                 self.cores = max((each["num_threads"] for each in self._libraries.info()), default=os.cpu_count() or 1)
                 self._limit = self._libraries.limit(limits=1)
             self._inside += 1
@@ -37,7 +43,12 @@ class _PlainBlas(ContextDecorator):
         with self._lock:
             self._inside -= 1
             if self._inside == 0:
-                self._limit.restore_original_limits()
+                self._lift()
+
+    def _lift(self) -> None:
+        if self._limit is not None:
+            self._limit.restore_original_limits()
+            self._limit = None
 
 
 plain_blas = _PlainBlas()

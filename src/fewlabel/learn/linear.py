@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel.core.arrays import Floats, softmax, spread
 from fewlabel.core.targets import Targets
+from fewlabel.core.threads import plain_blas
 from fewlabel.learn.heads import Linear
 from fewlabel.learn.problem import Problem
 
@@ -33,7 +34,8 @@ def minimise(
         return value + penalty * np.square(weights).sum() / 2, np.append(gradient, slope.sum(axis=0) * (not fixed_bias))
 
     first = np.append(start.weights * scale, start.bias).astype(np.float64)
-    flat = minimize(objective, first, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-7}).x
+    with plain_blas:
+        flat = minimize(objective, first, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-7}).x
     return Linear(start.centre, (flat[:-classes].reshape(-1, classes) / scale).astype(np.float32), flat[-classes:])
 
 
@@ -53,7 +55,13 @@ def logistic(vectors: Floats, targets: Targets, penalty: float = PENALTY) -> Lin
     """Logistic regression on hard or soft targets."""
     rows = vectors[targets.rows]
     start = blank(rows, targets.probabilities.shape[1])
-    return minimise(rows, lambda scores: cross_entropy(scores, targets), start, penalty)
+    loss = partial(cross_entropy, targets=targets)
+    if not 1 < len(rows) < rows.shape[1] / 2:
+        return minimise(rows, loss, start, penalty)
+    # The best weights lie in the span of the rows, where there are far fewer to find.
+    basis, triangle = np.linalg.qr((rows - start.centre).T)
+    within = minimise(triangle.T, loss, blank(triangle.T, len(start.bias)), penalty)
+    return Linear(start.centre, basis @ within.weights, within.bias)
 
 
 def supervised(problem: Problem, penalty: float = PENALTY) -> Linear:

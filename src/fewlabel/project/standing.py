@@ -14,7 +14,7 @@ from fewlabel.project.assessment import Assessment
 from fewlabel.project.audit import Audit
 from fewlabel.project.workspace import Snapshot, Workspace
 
-COVERAGE_ROWS = 10_000
+COVERAGE_ROWS = 5000
 MOST_LISTED = 20
 
 
@@ -49,7 +49,7 @@ def _coverage(workspace: Workspace, state: Snapshot) -> float | None:
     if vectors is None or not state.usable.any():
         return None
     labelled, rows = np.flatnonzero(state.training[1] != UNLABELLED), np.flatnonzero(state.usable)
-    most = min(COVERAGE_ROWS, max(5_000_000 // max(len(labelled), 1), 300))
+    most = min(COVERAGE_ROWS, max(1_000_000 // max(len(labelled), 1), 300))
     return pool_coverage(vectors[rows[:: -(-len(rows) // most)]], vectors[labelled])
 
 
