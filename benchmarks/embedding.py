@@ -1,6 +1,6 @@
 """Embedding on the CPU beside sentence-transformers and transformers, as they come and on their quicker back ends.
 
-Usage: embedding.py [--no-bfloat16]. With that, no library may use more than AVX2, as on an older processor.
+Usage: embedding.py [--no-bfloat16]. With that, no library may use more than AVX2 and VNNI, as on many laptops.
 """
 
 import io
@@ -9,7 +9,7 @@ import sys
 from functools import partial
 
 if OLDER := "--no-bfloat16" in sys.argv:
-    os.environ |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+    os.environ |= {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 import numpy as np
 import onnxruntime
@@ -28,6 +28,7 @@ SMALL, MULTILINGUAL = (
     f"sentence-transformers/{name}" for name in ("all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2")
 )
 TEXTS = [("banking77", 1500, SMALL), ("ag_news", 500, SMALL), ("imdb", 150, SMALL), ("ynat", 700, MULTILINGUAL)]
+ROUNDS = 3
 IMAGES, DINO = 48, "facebook/dinov2-small"
 
 
@@ -62,14 +63,15 @@ def on_transformers(dtype):
 
 
 def compare(name, items, model, peers, comparable=slice(None)):
-    """The first peer is the one as it comes."""
-    expected = None
-    for tool, encode in (peers | {"fewlabel": partial(fewlabel.embed, encoder=model)}).items():
+    """The first peer is the one as it comes. The tools take turns, and each one's best round counts."""
+    tools = peers | {f"fewlabel{suffix}": partial(fewlabel.embed, encoder=model + suffix) for suffix in ("", "@int8")}
+    for encode in tools.values():
         encode(items[:8])
-        seconds, vectors = timed(partial(encode, items), repeats=1 if expected is None else 2)
-        expected = unit(vectors) if expected is None else expected
-        cosine = (unit(vectors) * expected).sum(axis=1)[comparable].min()
-        print(f"{name}, {tool}: {len(items) / seconds:.1f} a second; lowest cosine {cosine:.4f}", flush=True)
+    rounds = [{tool: timed(partial(encode, items)) for tool, encode in tools.items()} for _ in range(ROUNDS)]
+    for tool, (_, vectors) in rounds[0].items():
+        cosine = (unit(vectors) * unit(rounds[0]["as it comes"][1])).sum(axis=1)[comparable].min()
+        rate = len(items) / min(each[tool][0] for each in rounds)
+        print(f"{name}, {tool}: {rate:.1f} a second; lowest cosine {cosine:.4f}", flush=True)
 
 
 if OLDER:

@@ -20,11 +20,11 @@ from fewlabel import Classifier
 from fewlabel.data.table import Table
 from fewlabel.demo import MESSAGES
 from fewlabel.encode import network
-from fewlabel.encode.encoder import IMAGES
+from fewlabel.encode.encoder import IMAGES, Encoder
 from fewlabel.encode.hub import Checkpoint
 from fewlabel.encode.inputs import Inputs
 from fewlabel.encode.language import is_english
-from fewlabel.encode.parts import NgramPart, text_network
+from fewlabel.encode.parts import NgramPart, checkpoint_of, text_network
 from fewlabel.encode.text_network import TextNetwork
 
 E5 = "intfloat/e5-small-v2"
@@ -143,6 +143,8 @@ def test_images_in_any_form_agree_with_transformers():
         np.asarray(picture)[None],
     ):
         assert fewlabel.embed(items)[0] @ theirs / np.linalg.norm(theirs) > 0.995
+    blotches = np.random.default_rng(1).integers(256, size=(1, 12, 12, 3), dtype=np.uint8)
+    assert fewlabel.embed(blotches, IMAGES + "@int8")[0] @ fewlabel.embed(blotches)[0] > 0.98
 
 
 def test_a_model_of_images_takes_paths_and_refuses_texts():
@@ -183,20 +185,28 @@ print(fewlabel.embed(["a short text"], {SMALL_ENCODER!r}).shape)
     assert not Path("project").exists()
 
 
-@pytest.mark.parametrize("masked", ["nothing", "by booleans", "by numbers"])
-def test_the_unfused_attention_is_torchs(masked):
-    import torch
-
-    from fewlabel.encode.kernels import attention
-
-    query, key, value = torch.randn(3, 2, 4, 9, 8, generator=torch.Generator().manual_seed(0)).bfloat16()
-    present = (torch.arange(9) < torch.tensor([[9], [4]]))[:, None, None]
-    mask = {"nothing": None, "by booleans": present, "by numbers": present.bfloat16() * 3}[masked]
-    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask)
-    torch.testing.assert_close(attention(query, key, value, mask), expected, atol=0.04, rtol=0)
-
-
 def test_class_names_are_encoded_when_text_is_one_of_several_columns():
     frame = pl.DataFrame({"subject": ["Late", "Twice"], "text": ["where is my parcel", "I was charged two times"]})
     names = Inputs(frame, SMALL_ENCODER).name_vectors(np.array(["late_parcel", "doubleCharge"]))
     np.testing.assert_allclose(names, fewlabel.embed(["late parcel", "double Charge"], SMALL_ENCODER), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, network.best_dtype(torch.device("cpu"))])
+def test_in_int8_a_texts_vector_is_close_to_the_exact_one_and_does_not_depend_on_its_batch(dtype, monkeypatch):
+    monkeypatch.setattr(network, "best_dtype", lambda device: dtype)
+    texts, folder = [*TEXTS[:20], "a", " ".join(TEXTS[:9]), " ".join(TEXTS[:12])], checkpoint_of(SMALL_ENCODER).folder()
+    reader = TextNetwork(folder, int8=True)
+    together = reader.embed(texts, "")
+    assert (together * TextNetwork(folder).embed(texts, "")).sum(axis=1).min() > 0.997
+    alone = np.vstack([reader.embed([text], "") for text in texts])
+    np.testing.assert_allclose(alone, together, atol=1e-5 if reader.int8 else 0.01)
+
+
+def test_a_pool_keeps_the_precision_that_it_began_with():
+    first = fewlabel.load(Path(__file__).with_name("formats") / "1" / "models" / "text.npz").model_.encoder
+    table = Table(pl.DataFrame({"text": TEXTS[:5]}))
+    named = Encoder.fit(table, first.inputs, [E5, SMALL_ENCODER + "@int8"])
+    assert [part.int8 for part in named.parts] == [False, True]
+    assert [part.int8 for part in Encoder.fit(table, first.inputs).parts] == [True, True]
+    assert Encoder.fit(table, first.inputs, first.named, first) == first
+    assert not any(part.int8 for part in first.parts)

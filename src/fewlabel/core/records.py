@@ -13,7 +13,7 @@ from fewlabel.core.errors import FewlabelError
 
 Record = TypeVar("Record")
 
-FORMAT = 2
+FORMAT = 3
 _TYPES: dict[str, type] = {}
 
 

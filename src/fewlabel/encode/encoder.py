@@ -13,17 +13,27 @@ from fewlabel.core.records import storable
 from fewlabel.data.columns import Kind
 from fewlabel.data.table import Table
 from fewlabel.encode.cells import Category, Quantity, check_quantity
-from fewlabel.encode.hub import Checkpoint
 from fewlabel.encode.language import is_english
-from fewlabel.encode.parts import CellPart, Encoded, ImagePart, NgramPart, Part, TextPart, VectorPart, joined_text
+from fewlabel.encode.parts import (
+    INT8,
+    CellPart,
+    Encoded,
+    ImagePart,
+    NgramPart,
+    Part,
+    TextPart,
+    VectorPart,
+    checkpoint_of,
+    joined_text,
+)
 
 # (model, layers). Two layers below the top, a model still knows a text's form and tone; the top knows its topic.
-ENGLISH = (("intfloat/e5-small-v2", (10, 12)), ("sentence-transformers/all-MiniLM-L6-v2", ()))
+ENGLISH = (("intfloat/e5-small-v2@int8", (10, 12)), ("sentence-transformers/all-MiniLM-L6-v2@int8", ()))
 MULTILINGUAL = (
     ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", ()),
     ("FacebookAI/xlm-roberta-base", (10,)),
 )
-IMAGES = "facebook/dinov2-small"
+IMAGES = "facebook/dinov2-small"  # in int8, its vectors of drawings and other flat pictures are far off
 FIT_ROWS = 20_000
 
 
@@ -43,7 +53,7 @@ class Encoder:
         texts, images, vectors = (
             [name for name in inputs if inputs[name] == kind] for kind in ("text", "image", "vector")
         )
-        for_images = [name for name in names if Checkpoint.find(name).reads_images()]
+        for_images = [name for name in names if checkpoint_of(name).reads_images()]
         for_texts = [name for name in names if name not in for_images]
         for unused, kind in ((not texts and for_texts, "text"), (not images and for_images, "images")):
             if unused:
@@ -57,7 +67,7 @@ class Encoder:
             english = is_english(joined_text(table, texts))
             loaded = {part.checkpoint.name: part for part in old if isinstance(part, TextPart)}
             for name, layers in [(name, ()) for name in for_texts] or (ENGLISH if english else MULTILINGUAL):
-                parts.append(loaded.get(name) or TextPart.load(texts, name, layers))
+                parts.append(loaded.get(name.removesuffix(INT8)) or TextPart.load(texts, name, layers))
             if not english and not for_texts:
                 parts.append(NgramPart.fit(table, texts))
         parts += [part for part in old if isinstance(part, ImagePart)] or [
@@ -88,7 +98,7 @@ class Encoder:
     def describe(self) -> str:
         texts = [part.checkpoint.name for part in self.parts if isinstance(part, TextPart)]
         language = (
-            "" if self.named or not texts else " (for English)" if texts[0] == ENGLISH[0][0] else " (multilingual)"
+            "" if self.named or not texts else " (multilingual)" if texts[0] == MULTILINGUAL[0][0] else " (for English)"
         )
         return " + ".join(part.title for part in self.parts) + language
 

@@ -18,8 +18,8 @@ PATCH_PIXELS = 16 * 16
 
 
 class ImageNetwork(Network):
-    def __init__(self, folder: Path, trainable: bool = False) -> None:
-        super().__init__(folder, trainable)
+    def __init__(self, folder: Path, trainable: bool = False, int8: bool = False) -> None:
+        super().__init__(folder, trainable, int8)
         self.model = getattr(self.model, "vision_model", self.model)  # the image half of a CLIP-like model
         if self.model.main_input_name != "pixel_values":
             raise FewlabelError(f"The encoder in {folder} does not read images; choose an image encoder.")
@@ -45,6 +45,10 @@ class ImageNetwork(Network):
         vectors = unit(np.concatenate(self.map(work, batches)))
         vectors[list(problems)] = 0
         return vectors, problems
+
+    def run_examples(self) -> None:
+        patches = [np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8) for side in (3, 24)]
+        self.pool(torch.from_numpy(read_squares(patches, self.side)[0]).permute(0, 3, 1, 2))
 
     def pool(self, pixels: torch.Tensor) -> torch.Tensor:
         """A vector for each of images x channels x height x width, from 0 to 255."""

@@ -13,6 +13,7 @@ import transformers
 from fewlabel.core.devices import best_device, best_dtype, mixed_precision
 from fewlabel.core.errors import FewlabelError
 from fewlabel.core.messages import first_line
+from fewlabel.encode.int8 import has_int8, inputs_of_linears
 from fewlabel.encode.kernels import quick_kernels
 
 Batch = TypeVar("Batch")
@@ -42,8 +43,10 @@ def load_pretrained(loader: Any, folder: Path, **options: Any) -> Any:
 
 
 class Network:
-    def __init__(self, folder: Path, trainable: bool = False, **config: Any) -> None:
+    def __init__(self, folder: Path, trainable: bool = False, int8: bool = False, **config: Any) -> None:
+        """`int8` is a wish, which holds where that is quicker."""
         self.device, self.trainable = best_device(), trainable
+        self.int8 = int8 and self.device.type == "cpu" and has_int8()
         self.dtype = torch.float32 if trainable else best_dtype(self.device)
         config |= for_training(self.device) if trainable else {"dtype": self.dtype}
         self.model = load_pretrained(transformers.AutoModel, folder, **config).to(self.device).eval()
@@ -58,6 +61,10 @@ class Network:
 
         return a_batch_a_core(run, batches, self.device)
 
+    def run_examples(self) -> None:
+        """Pass a few fixed items through the model."""
+        raise NotImplementedError
+
     def __getstate__(self) -> dict[str, Any]:
         """Packed weights can be neither copied nor pickled."""
         return {name: value for name, value in vars(self).items() if name != "_quickly"}
@@ -65,7 +72,8 @@ class Network:
     @cached_property
     def _quickly(self) -> Callable[[], AbstractContextManager[Any]]:
         if self.device.type == "cpu" and not self.trainable:
-            return quick_kernels(self.model, self.batch_tokens)
+            examples = inputs_of_linears(self.model, self.run_examples) if self.int8 else {}
+            return quick_kernels(self.model, self.batch_tokens, examples)
         return partial(mixed_precision, self.device, self.trainable)
 
 

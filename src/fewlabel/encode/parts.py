@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Encoded = tuple[Floats, dict[int, str]]
 """Vectors, and what is wrong with each row that could not be read."""
 
+INT8 = "@int8"  # after a model's name
 NGRAM_AXES = 128
 MOST_NGRAMS = 20_000
 
@@ -48,19 +49,23 @@ class Part(Protocol):
 
 
 @lru_cache(maxsize=2)
-def text_network(checkpoint: Checkpoint, layers: tuple[int, ...]) -> "TextNetwork":
+def text_network(checkpoint: Checkpoint, layers: tuple[int, ...], int8: bool = False) -> "TextNetwork":
     folder = checkpoint.folder()
     from fewlabel.encode.text_network import TextNetwork
 
-    return TextNetwork(folder, layers)
+    return TextNetwork(folder, layers, int8=int8)
 
 
 @lru_cache(maxsize=1)
-def image_network(checkpoint: Checkpoint) -> "ImageNetwork":
+def image_network(checkpoint: Checkpoint, int8: bool = False) -> "ImageNetwork":
     folder = checkpoint.folder()
     from fewlabel.encode.image_network import ImageNetwork
 
-    return ImageNetwork(folder)
+    return ImageNetwork(folder, int8=int8)
+
+
+def checkpoint_of(name: str) -> Checkpoint:
+    return Checkpoint.find(name.removesuffix(INT8))
 
 
 def joined_text(table: Table, columns: Sequence[str]) -> pl.Series:
@@ -83,14 +88,14 @@ class TextPart:
     prompt: str
     layers: list[int]  # whose states are pooled; none stands for the model's own output
     width: int
-    chunk_rows = 1024
+    chunk_rows, int8 = 1024, False
 
-    @classmethod
-    def load(cls, columns: list[str], name: str, layers: Sequence[int] = ()) -> "TextPart":
-        checkpoint = Checkpoint.find(name)
+    @staticmethod
+    def load(columns: list[str], name: str, layers: Sequence[int] = ()) -> "TextPart":
+        checkpoint, kind = checkpoint_of(name), Int8TextPart if name.endswith(INT8) else TextPart
         prompt = checkpoint.prompt()
-        width = text_network(checkpoint, tuple(layers)).embed(["a"], prompt).shape[1]
-        return cls(columns, checkpoint, prompt, list(layers), width)
+        width = text_network(checkpoint, tuple(layers), kind.int8).embed(["a"], prompt).shape[1]
+        return kind(columns, checkpoint, prompt, list(layers), width)
 
     @property
     def views(self) -> int:
@@ -103,8 +108,16 @@ class TextPart:
     def encode(self, table: Table) -> Encoded:
         texts = joined_text(table, self.columns)
         distinct = texts.unique(maintain_order=True)
-        vectors = text_network(self.checkpoint, tuple(self.layers)).embed(distinct.to_list(), self.prompt)
+        vectors = text_network(self.checkpoint, tuple(self.layers), self.int8).embed(distinct.to_list(), self.prompt)
         return vectors[texts.replace_strict(distinct, range(len(distinct))).to_numpy()], {}
+
+
+@storable
+@dataclass(frozen=True)
+class Int8TextPart(TextPart):
+    """Its layers multiply bytes, on a processor where that is quicker."""
+
+    int8 = True
 
 
 @storable
@@ -160,19 +173,26 @@ class ImagePart:
     column: str
     checkpoint: Checkpoint
     width: int
-    views, chunk_rows = 1, 128
+    views, chunk_rows, int8 = 1, 128, False
 
     @property
     def title(self) -> str:
         return self.checkpoint.name
 
-    @classmethod
-    def load(cls, column: str, name: str) -> "ImagePart":
-        checkpoint = Checkpoint.find(name)
-        return cls(column, checkpoint, image_network(checkpoint).embed([np.zeros((1, 1), np.uint8)])[0].shape[1])
+    @staticmethod
+    def load(column: str, name: str) -> "ImagePart":
+        checkpoint, kind = checkpoint_of(name), Int8ImagePart if name.endswith(INT8) else ImagePart
+        vectors, _ = image_network(checkpoint, kind.int8).embed([np.zeros((1, 1), np.uint8)])
+        return kind(column, checkpoint, vectors.shape[1])
 
     def encode(self, table: Table) -> Encoded:
-        return image_network(self.checkpoint).embed(image_sources(table, self.column))
+        return image_network(self.checkpoint, self.int8).embed(image_sources(table, self.column))
+
+
+@storable
+@dataclass(frozen=True)
+class Int8ImagePart(ImagePart):
+    int8 = True
 
 
 @storable

@@ -28,12 +28,18 @@ POOLINGS = {
     "lasttoken": lambda states, mask: states[torch.arange(len(states)), mask.sum(dim=1) - 1],
 }
 LONGEST_WINDOW = 512  # attention's cost grows with the square of the window
+EXAMPLES = [  # int8's scales are set by these, so a change moves every vector a little
+    "Where is my parcel? It was due on 3 May, and I paid $12.50 for it!",
+    "The council (founded 1921) voted to build a bridge; critics call the plan wasteful.",
+    "택배가 아직 안 왔어요. 환불해 주세요.",
+    "why",
+]
 
 
 class TextNetwork(Network):
-    def __init__(self, folder: Path, layers: Sequence[int] = (), trainable: bool = False) -> None:
+    def __init__(self, folder: Path, layers: Sequence[int] = (), trainable: bool = False, int8: bool = False) -> None:
         """Pool the states after each of `layers`, or with none, the model's output. Higher layers are not loaded."""
-        super().__init__(folder, trainable, **({"num_hidden_layers": max(layers)} if layers else {}))
+        super().__init__(folder, trainable, int8, **({"num_hidden_layers": max(layers)} if layers else {}))
         self.layers = layers
         if self.model.main_input_name != "input_ids":
             raise FewlabelError(f"The encoder in {folder} does not read text; choose a text encoder.")
@@ -52,7 +58,13 @@ class TextNetwork(Network):
 
     def embed(self, texts: Sequence[str], prompt: str) -> Floats:
         pool = partial(self.map, lambda batch: self.pool(*self.padded(batch)).cpu().numpy())
-        return text_vectors(*self.windows(texts, prompt), self.batch_tokens, pool)
+        # In float32, padding changes the last bits of attention's sums, and rounding to bytes would magnify that.
+        padded = not self.int8 or self.dtype == torch.bfloat16
+        return text_vectors(*self.windows(texts, prompt), self.batch_tokens, pool, padded)
+
+    def run_examples(self) -> None:
+        for window in self.windows(EXAMPLES, "")[1]:
+            self.pool(*self.padded([window]))
 
     def windows(self, texts: Sequence[str], prompt: str) -> tuple[np.ndarray, list[Window]]:
         return split_into_windows(self.tokenizer, texts, prompt, self.window, self.padding)

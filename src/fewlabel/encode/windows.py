@@ -40,16 +40,21 @@ def pad(windows: Sequence[Window], padding: int) -> tuple[np.ndarray, np.ndarray
 
 
 def text_vectors(
-    owners: np.ndarray, windows: list[Window], batch_tokens: int, pool: Callable[[list[list[Window]]], Any]
+    owners: np.ndarray,
+    windows: list[Window],
+    batch_tokens: int,
+    pool: Callable[[list[list[Window]]], Any],
+    padded: bool = True,
 ) -> np.ndarray:
     """A unit vector a layer, joined. A long text is the mean of its windows, weighted by their lengths.
 
-    `pool` turns each batch into layers x windows x width.
+    `pool` turns each batch into layers x windows x width. Unless `padded`, a batch's windows are of one length.
     """
     lengths = np.array([len(window) for window in windows], np.float32)
     order, batches, start = np.argsort(-lengths, kind="stable"), [], 0
     while start < len(order):  # similar lengths together, so that there is next to no padding
         size = max(batch_tokens // len(windows[order[start]]), 1)
+        size = size if padded else int((lengths[order[start : start + size]] == lengths[order[start]]).sum())
         batches.append([windows[position] for position in order[start : start + size]])
         start += size
     pooled = at_length_one(np.concatenate(list(pool(batches)), axis=1)[:, np.argsort(order)]) * lengths[:, None]

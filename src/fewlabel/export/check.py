@@ -19,6 +19,7 @@ from fewlabel.model import Model
 
 MADE_UP = 8
 VECTORS_APART = 0.06  # of their length: the original may compute in bfloat16
+VECTORS_APART_IN_INT8 = 0.15
 PROBABILITIES_APART = 0.005  # on average, as a tie between neighbours may fall either way
 WORDS = "Where is my parcel? 택배가 아직 안 왔어요. It cost €12,50 and wasn't late! "
 
@@ -36,7 +37,8 @@ def check_export(model: Model, folder: Path, examples: Table | None) -> str:
     wanted = model.probabilities(vectors)
     apart = np.sqrt(squared_lengths(theirs - vectors).sum() / max(squared_lengths(vectors).sum(), 1e-12))
     differing = np.abs(exported.run("model.onnx", vectors=vectors) - wanted).max(axis=1).mean()
-    if not (apart <= VECTORS_APART and differing <= PROBABILITIES_APART):
+    in_int8 = encoder is not None and any(getattr(part, "int8", False) for part in encoder.parts)
+    if not (apart <= (VECTORS_APART_IN_INT8 if in_int8 else VECTORS_APART) and differing <= PROBABILITIES_APART):
         raise FewlabelError(
             f"The export differs from the model (vectors by {apart:.1%}, probabilities by {differing:.3f}), "
             "so it was not kept; use `fewlabel predict`."

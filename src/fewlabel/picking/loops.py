@@ -1,11 +1,9 @@
-"""The compiled inner loops of `tiles`. They release the GIL, and sum in float64 so that gains do not drift."""
+"""The compiled inner loops of `tiles`. They sum in float64 so that gains do not drift."""
 
 import numpy as np
-from numba import njit
 
 from fewlabel.core.arrays import Floats, Integers
-
-compiled = njit(nogil=True, cache=True, fastmath={"nnan", "nsz", "contract"})
+from fewlabel.core.compiling import compiled
 
 
 @compiled
