@@ -58,23 +58,21 @@ def check_table(
     # An image held in the table itself is stored apart, and its cell holds its digest.
     held = (pl.Series(name, digests[name], pl.String) for name in digests if table.frame[name].dtype != pl.String)
     frame = table.frame.with_columns(held)
-    stored = [as_text(column) for column in frame if column.dtype not in (pl.Binary, pl.Array, pl.Object)]
-    cells = pl.DataFrame(stored).to_struct().struct.json_encode() if stored else ["{}"] * len(table)
+    stored = pl.DataFrame([as_text(each) for each in frame if each.dtype not in (pl.Binary, pl.Array, pl.Object)])
+    cells = stored.to_struct().struct.json_encode() if stored.width else ["{}"] * len(table)
 
     written = [name for name, kind in encoder.inputs.items() if kind not in ("image", "vector")]
-    identities: list[Any] = [
-        (
-            joined_text(table, [name]) if encoder.inputs[name] == "text" else as_text(table.frame[name]).fill_null("")
-        ).cast(pl.Binary)
-        for name in written
-    ]
+    spelt = stored.with_columns(
+        joined_text(table, [name]).alias(name) for name in written if encoder.inputs[name] == "text"
+    )
+    identities: list[Any] = [_joined(spelt[written].fill_null(""), "\0").cast(pl.Binary)] if written else []
     identities += [[(digest or "").encode() for digest in column] for column in digests.values()]
     identities += [
         map(np.ndarray.tobytes, part.encode(table)[0]) for part in encoder.parts if isinstance(part, VectorPart)
     ]
     fingerprints = [hashlib.blake2b(b"\0".join(row), digest_size=16).digest() for row in zip(*identities, strict=True)]
     findable = written or [name for name in digests if table.frame[name].dtype == pl.String]
-    texts = map(searchable, joined_text(table, findable)) if findable else [""] * len(table)
+    texts = map(searchable, _joined(spelt[findable], " ")) if findable else [""] * len(table)
 
     items = [
         NewItem(*fields, {name: found for name in digests if (found := digests[name][row])}, problems.get(row))
@@ -83,7 +81,11 @@ def check_table(
     whole = hashlib.sha256(repr(sorted(labels.items())).encode())
     for item in items:
         whole.update(item.fingerprint + item.cells.encode())
-    return Arrival(table, [column.name for column in stored], items, images, labels, whole.hexdigest())
+    return Arrival(table, stored.columns, items, images, labels, whole.hexdigest())
+
+
+def _joined(cells: pl.DataFrame, separator: str) -> pl.Series:
+    return cells.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
 
 
 def _checked_ids(table: Table, name: str) -> list[str]:
