@@ -17,9 +17,9 @@ def indexed_neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.n
     """Each point's nearest points, itself first, and the squared distances. A position is -1 if too few were found."""
     np.save(sent := io.BytesIO(), np.ascontiguousarray(points, np.float32))
     command = [sys.executable, "-P", __file__, str(count)]
-    found = np.load(
-        io.BytesIO(subprocess.run(command, input=sent.getbuffer(), stdout=subprocess.PIPE, check=True).stdout)
-    )
+    # In a session of its own, as the page finishes its last training after a Ctrl-C.
+    ended = subprocess.run(command, input=sent.getbuffer(), stdout=subprocess.PIPE, check=True, start_new_session=True)
+    found = np.load(io.BytesIO(ended.stdout))
     return found["positions"], found["distances"]
 
 
