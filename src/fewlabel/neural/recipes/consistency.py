@@ -143,7 +143,7 @@ def vat(epsilon: float | None = None, entropy: float = 0.0, ramp: float = RAMP) 
     def adversarial(step: Step[Lesson]) -> Tensor:
         student, inputs = network(step).set_mode(dropout=False), batch(step, "all", "weak")
         clean = glance(step, "all", "weak").logits.softmax(dim=1)
-        length = epsilon or {"vectors": 0.3, "images": 0.5, "texts": 0.1}[step.data.items.medium]
+        length = epsilon or {"vectors": 0.3, "images": 0.2, "texts": 0.1}[step.data.items.medium]
         probes: list[Tensor] = []
 
         def probe(values: Tensor) -> Tensor:
