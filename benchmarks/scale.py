@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -15,8 +16,10 @@ from trials import drawn
 
 import fewlabel
 from fewlabel import selection
+from fewlabel.core import graph
 from fewlabel.core.arrays import unit
-from fewlabel.learn import problem
+from fewlabel.learn import auto
+from fewlabel.learn.study import Study
 
 WIDTH, NOISE = 384, 0.015
 LAUNCHER = """
@@ -109,33 +112,32 @@ def spreading():
     from sklearn.semi_supervised import LabelSpreading
 
     path, truth = pool(50_000)
-    vectors, usual = np.load(path), problem.MOST_UNLABELLED
-    peer = LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1)
-    runs = dict.fromkeys(["sampled", "whole graph"], lambda y: fewlabel.Classifier().fit(vectors, y).predict(vectors))
-    runs["LabelSpreading"] = lambda y: peer.fit(vectors, y).transduction_
+    vectors, peer = np.load(path), LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1)
+
+    def ours(codes):
+        Study._last.clear()  # or the last seed's graph would be used again
+        return fewlabel.Classifier().fit(vectors, codes).predict(vectors)
+
+    def on_the_exact_graph(codes):
+        with patch.object(graph, "MOST_UNINDEXED", len(vectors)), patch.object(auto, "MOST_UNLABELLED", len(vectors)):
+            return ours(codes)
+
+    runs = {"auto": ours, "exact": on_the_exact_graph, "LabelSpreading": lambda y: peer.fit(vectors, y).transduction_}
     for seed in range(3):
         labels = drawn(truth, 100, seed)
         rest, codes = np.equal(labels, None), np.where(np.equal(labels, None), -1, truth)
         for name, run in runs.items():
-            problem.MOST_UNLABELLED = len(vectors) if name == "whole graph" else usual
             seconds, predictions = timed(partial(run, codes))
-            print(f"seed {seed}, {name}: {seconds:.1f} s, {(predictions == truth)[rest].mean():.1%}")
+            print(f"seed {seed}, {name}: {seconds:.1f} s, {(predictions == truth)[rest].mean():.2%}")
 
 
 def index():
-    """Ten neighbours among 20,000 anchors, as a model finds them for new rows."""
-    import faiss
-
-    from fewlabel.core.graph import neighbours
-
+    """Each of 50,000 rows' ten neighbours."""
     vectors = np.ascontiguousarray(np.load(pool(50_000)[0])[:, -256:])
-    anchors, rows = vectors[:20_000], vectors[20_000:]
-    seconds, (best, _) = timed(lambda: neighbours(rows, anchors, 10))
-    graph = faiss.IndexHNSWFlat(256, 16)
-    graph.hnsw.efSearch = 64
-    building, (searching, (_, found)) = timed(lambda: graph.add(anchors))[0], timed(lambda: graph.search(rows, 10))
-    recall = (found[:, :, None] == best[:, None]).any(axis=1).mean()
-    print(f"exact {seconds:.2f} s; HNSW {building:.2f} s to build and {searching:.2f} s to search, recall {recall:.1%}")
+    seconds, (best, _) = timed(lambda: graph.neighbours(vectors, vectors, 11))
+    indexed, (found, _) = timed(lambda: graph.own_neighbours(vectors, 11))
+    recall = (found[:, :, None] == best[:, None]).any(axis=1)[:, 1:].mean()
+    print(f"exact {seconds:.1f} s; indexed {indexed:.1f} s, recall {recall:.1%}")
 
 
 def ray():
