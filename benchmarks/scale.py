@@ -6,6 +6,7 @@ The vectors are Fashion-MNIST's 384 main axes at length 1. Past its 60,000 image
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from functools import partial
 from unittest.mock import patch
 
@@ -114,21 +115,20 @@ def spreading():
     path, truth = pool(50_000)
     vectors, peer = np.load(path), LabelSpreading("knn", n_neighbors=10, alpha=0.9, n_jobs=-1)
 
-    def ours(codes):
-        Study._last.clear()  # or the last seed's graph would be used again
-        return fewlabel.Classifier().fit(vectors, codes).predict(vectors)
-
-    def on_the_exact_graph(codes):
-        with patch.object(graph, "MOST_UNINDEXED", len(vectors)), patch.object(auto, "MOST_UNLABELLED", len(vectors)):
-            return ours(codes)
-
-    runs = {"auto": ours, "exact": on_the_exact_graph, "LabelSpreading": lambda y: peer.fit(vectors, y).transduction_}
     for seed in range(3):
         labels = drawn(truth, 100, seed)
         rest, codes = np.equal(labels, None), np.where(np.equal(labels, None), -1, truth)
-        for name, run in runs.items():
-            seconds, predictions = timed(partial(run, codes))
-            print(f"seed {seed}, {name}: {seconds:.1f} s, {(predictions == truth)[rest].mean():.2%}")
+        for name, model in {"auto": fewlabel.Classifier(), "exact": fewlabel.Classifier(), "peer": peer}.items():
+            Study._last.clear()  # or the last graph would be used again
+            with ExitStack() as limits:
+                if name == "exact":
+                    limits.enter_context(patch.object(graph, "MOST_UNINDEXED", len(vectors)))
+                    limits.enter_context(patch.object(auto, "MOST_UNLABELLED", len(vectors)))
+                fitting, _ = timed(partial(model.fit, vectors, codes))
+            predicting, predictions = timed(partial(model.predict, vectors))
+            print(
+                f"seed {seed}, {name}: {fitting:.1f} s + {predicting:.1f} s, {(predictions == truth)[rest].mean():.2%}"
+            )
 
 
 def index():

@@ -10,6 +10,7 @@ from fewlabel.core.graph import closeness, links, own_neighbours
 from fewlabel.core.memo import remembered
 from fewlabel.core.records import fingerprint
 from fewlabel.core.space import Space, View, find_views
+from fewlabel.core.threads import in_parallel
 from fewlabel.learn.problem import Problem
 from fewlabel.learn.views import view_shares
 
@@ -17,6 +18,7 @@ NEIGHBOURS = 10
 ROWS_PER_NEIGHBOUR = 30  # in a small pool, ten neighbours would reach into other classes
 SMOOTHED_AXES = 128
 TYPICAL_AXES = 96
+BAND = 32  # axes that are smoothed together, in a core's cache
 
 
 class Geometry:
@@ -46,10 +48,15 @@ class Geometry:
 
     def smoothed(self, steps: int) -> Floats:
         """The points averaged over the graph, which draws each cluster together."""
+
+        def walked(columns: Floats) -> Floats:
+            for _ in range(steps):
+                columns = self.walk @ columns
+            return columns
+
         points = self.points[:, :SMOOTHED_AXES]
-        for _ in range(steps):
-            points = self.walk @ points
-        return self._standard(points)
+        bands = np.hsplit(points, range(BAND, points.shape[1], BAND))
+        return self._standard(np.hstack(list(in_parallel(walked, bands))))
 
     @cached_property
     def for_learning(self) -> tuple[Floats, Floats]:
