@@ -6,6 +6,7 @@ result owes to its pool, each task is also replayed on three random four fifths 
 
 import shutil
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -41,15 +42,21 @@ def through_the_command_line(name, budget):
     truth = read(data_file(name, "train"))["label"]
     for count in np.diff([0, *rounds(budget)]):
         batch.unlink(missing_ok=True)
-        picking, _ = timed(lambda count=count: fewlabel_command("pick", folder, "-n", count, "-o", batch))
+        fewlabel_command("pick", folder, "-n", count, "-o", batch)
         picked = read(batch)
         picked.with_columns(label=truth.gather(picked["id"].cast(pl.Int64))).write_csv(batch)
         fewlabel_command("import", folder, batch)
-    training, _ = timed(lambda: fewlabel_command("train", folder))
-    status, _ = timed(lambda: fewlabel_command("status", folder))
+    fewlabel_command("train", folder)
     fewlabel_command("predict", folder, data_file(name, "test"), "-o", out)
     accuracy = 100 * (read(out)["prediction"] == read(data_file(name, "test"))["label"]).mean()
-    return f"{accuracy:.1f}%; last pick {picking:.1f} s, train {training:.1f} s, status {status:.2f} s"
+    return f"{accuracy:.1f}%; {command_times(folder)}"
+
+
+def command_times(folder):
+    """The median of five runs each."""
+    commands = [["pick", folder, "--fresh", "-o", WORK / "next.csv"], ["train", folder], ["status", folder], ["--help"]]
+    times = [[timed(partial(fewlabel_command, *command))[0] for command in commands] for _ in range(5)]
+    return ", ".join(f"{command[0]} {each:.2f} s" for command, each in zip(commands, np.median(times, 0), strict=True))
 
 
 def resampled_tasks(name):

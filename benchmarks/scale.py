@@ -126,9 +126,8 @@ def spreading():
                     limits.enter_context(patch.object(auto, "MOST_UNLABELLED", len(vectors)))
                 fitting, _ = timed(partial(model.fit, vectors, codes))
             predicting, predictions = timed(partial(model.predict, vectors))
-            print(
-                f"seed {seed}, {name}: {fitting:.1f} s + {predicting:.1f} s, {(predictions == truth)[rest].mean():.2%}"
-            )
+            accuracy = (predictions == truth)[rest].mean()
+            print(f"seed {seed}, {name}: {fitting:.1f} s + {predicting:.1f} s, {accuracy:.2%}")
 
 
 def index():
