@@ -20,12 +20,13 @@ from fewlabel import Classifier
 from fewlabel.data.table import Table
 from fewlabel.demo import MESSAGES
 from fewlabel.encode import network
-from fewlabel.encode.encoder import IMAGES, Encoder
+from fewlabel.encode.encoder import IMAGES
 from fewlabel.encode.hub import Checkpoint
 from fewlabel.encode.inputs import Inputs
 from fewlabel.encode.language import is_english
 from fewlabel.encode.parts import NgramPart, checkpoint_of, text_network
 from fewlabel.encode.text_network import TextNetwork
+from fewlabel.project.vectors import pool_vectors, stored_encoder
 
 E5 = "intfloat/e5-small-v2"
 TEXTS = pl.read_csv(MESSAGES)["text"].to_list()
@@ -202,11 +203,9 @@ def test_in_int8_a_texts_vector_is_close_to_the_exact_one_and_does_not_depend_on
     np.testing.assert_allclose(alone, together, atol=1e-5 if reader.int8 else 0.01)
 
 
-def test_a_pool_keeps_the_precision_that_it_began_with():
-    first = fewlabel.load(Path(__file__).with_name("formats") / "1" / "models" / "text.npz").model_.encoder
-    table = Table(pl.DataFrame({"text": TEXTS[:5]}))
-    named = Encoder.fit(table, first.inputs, [E5, SMALL_ENCODER + "@int8"])
-    assert [part.int8 for part in named.parts] == [False, True]
-    assert [part.int8 for part in Encoder.fit(table, first.inputs).parts] == [True, True]
-    assert Encoder.fit(table, first.inputs, first.named, first) == first
-    assert not any(part.int8 for part in first.parts)
+def test_a_project_keeps_the_precision_that_was_asked_for():
+    project = fewlabel.Project.init("project", TEXTS[:5], encoder=[E5, SMALL_ENCODER + "@int8"])
+    project.add(TEXTS[5:8])
+    assert [part.int8 for part in stored_encoder(project.workspace).parts] == [False, True]
+    expected = fewlabel.embed(TEXTS[:8], SMALL_ENCODER + "@int8")
+    assert (2**0.5 * pool_vectors(project.workspace)[:][:, 384:] * expected).sum(axis=1).min() > 0.9995

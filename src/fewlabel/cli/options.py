@@ -21,7 +21,10 @@ Data = Annotated[
 Inputs = Annotated[list[str] | None, Option("--input", metavar="COL", help="A column to learn from; may be repeated.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of known labels, if not `label`.")]
 Encoders = Annotated[
-    list[str] | None, Option("--encoder", metavar="NAME", help="A Hugging Face model or its folder; may be repeated.")
+    list[str] | None,
+    Option(
+        "--encoder", metavar="NAME", help="A Hugging Face model or its folder, with @int8 for speed; may be repeated."
+    ),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp949.")]
 IgnoreLabels = Annotated[

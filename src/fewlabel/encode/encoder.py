@@ -28,12 +28,12 @@ from fewlabel.encode.parts import (
 )
 
 # (model, layers). Two layers below the top, a model still knows a text's form and tone; the top knows its topic.
-ENGLISH = (("intfloat/e5-small-v2@int8", (10, 12)), ("sentence-transformers/all-MiniLM-L6-v2@int8", ()))
+ENGLISH = (("intfloat/e5-small-v2", (10, 12)), ("sentence-transformers/all-MiniLM-L6-v2", ()))
 MULTILINGUAL = (
     ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", ()),
     ("FacebookAI/xlm-roberta-base", (10,)),
 )
-IMAGES = "facebook/dinov2-small"  # in int8, its vectors of drawings and other flat pictures are far off
+IMAGES = "facebook/dinov2-small"
 FIT_ROWS = 20_000
 
 
@@ -65,9 +65,9 @@ class Encoder:
         parts: list[Part | None] = []
         if texts:
             english = is_english(joined_text(table, texts))
-            loaded = {part.checkpoint.name: part for part in old if isinstance(part, TextPart)}
+            loaded = {part.checkpoint.name + INT8 * part.int8: part for part in old if isinstance(part, TextPart)}
             for name, layers in [(name, ()) for name in for_texts] or (ENGLISH if english else MULTILINGUAL):
-                parts.append(loaded.get(name.removesuffix(INT8)) or TextPart.load(texts, name, layers))
+                parts.append(loaded.get(name) or TextPart.load(texts, name, layers))
             if not english and not for_texts:
                 parts.append(NgramPart.fit(table, texts))
         parts += [part for part in old if isinstance(part, ImagePart)] or [
@@ -98,7 +98,7 @@ class Encoder:
     def describe(self) -> str:
         texts = [part.checkpoint.name for part in self.parts if isinstance(part, TextPart)]
         language = (
-            "" if self.named or not texts else " (multilingual)" if texts[0] == MULTILINGUAL[0][0] else " (for English)"
+            "" if self.named or not texts else " (for English)" if texts[0] == ENGLISH[0][0] else " (multilingual)"
         )
         return " + ".join(part.title for part in self.parts) + language
 
