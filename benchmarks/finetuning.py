@@ -53,7 +53,8 @@ def augmentation(name, settings, seed):
     """UDA with 20 labels among 800 texts, each cut to its last 30 words (reviews) or its first (news)."""
     data, kept = data_set(name), slice(-30, None) if "imdb" in name else slice(30)
     texts, test = ([" ".join(text.split()[kept]) for text in part.column("text")] for part in (data.pool, data.test))
-    model = fewlabel.Classifier("uda", seed, network=SMALL, steps=60, unlabelled_ratio=2, **settings)
+    network = "intfloat/e5-small-v2" if "imdb" in name else SMALL  # MiniLM is at chance on sentiment with 20 labels
+    model = fewlabel.Classifier("uda", seed, network=network, steps=60, unlabelled_ratio=2, **settings)
     model.fit(texts[:800], drawn(data.pool.column()[:800], 20, seed))
     return {"accuracy": 100 * model.score(test[:1000], data.test.column()[:1000])}
 
