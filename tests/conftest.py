@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 from samples import blobs, write_csv
 
@@ -13,6 +14,12 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=30, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def same_initial_weights():
+    """Or a test's own modules would depend on which tests ran before it."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(autouse=True)
