@@ -107,6 +107,15 @@ def test_a_worker_killed_while_encoding_costs_nothing():
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items())
 
 
+def test_the_same_init_again_leaves_the_vectors_of_later_items_alone():
+    write_folder(pl.DataFrame({"id": range(6), "text": next(iter(KOREAN.values()))}), files=1)
+    project = Project.init("project", "pool", encoder=SMALL_ENCODER, ray="local")
+    project.add(pl.DataFrame({"id": [6], "text": ["Where is my parcel?"]}))
+    before = project.workspace.stored_vectors(7)[:]
+    Project.init("project", "pool", encoder=SMALL_ENCODER, ray="local")
+    np.testing.assert_array_equal(project.workspace.stored_vectors(7)[:], before)
+
+
 def test_a_workers_error_is_one_plain_line(trained):
     write_folder(pl.DataFrame({"a": [1.0, 2.0]}), files=1)
     with pytest.raises(FewlabelError, match=r"^\S+0.parquet has no column 'b'; it has 'a'.$"):

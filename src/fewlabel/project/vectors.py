@@ -98,8 +98,9 @@ def _encode_missing(workspace: Workspace, part: Part, file: VectorFile, size: in
 
 
 def store_vectors(workspace: Workspace, encoder: Encoder, part: Part, pieces: Sequence[Encoded]) -> None:
-    """A part's vectors of all the items, which were computed elsewhere in consecutive pieces."""
-    twins, vectors = workspace.snapshot().twins, np.empty((len(workspace.items), part.width), np.float32)
+    """A part's vectors of the first items, which were computed elsewhere in consecutive pieces."""
+    rows = sum(len(piece) for piece, _ in pieces)
+    twins, vectors = workspace.snapshot(rows).twins, np.empty((rows, part.width), np.float32)
     workspace.items.mark_problems(fill(vectors, pieces))
     vector_file(workspace, encoder, part).write(0, vectors[twins])
 
