@@ -270,6 +270,18 @@ def test_a_large_pools_sample_stays_while_its_rows_get_labels(seed, labelled):
     assert len(WorkingSet.of(points, everything, needed, 200, np.random.default_rng(seed)).rows) == 400
 
 
+@pytest.mark.parametrize(("seed", "labelled"), [(0, 0), (1, 1), (2, 3)])
+def test_refining_a_samples_picks_on_the_whole_pool_raises_coverage(seed, labelled):
+    points, _ = unit_blobs(900, 4, 8, seed, apart=2)
+    known, allowed = np.arange(labelled), np.arange(900) % 7 > 2
+    start = np.flatnonzero(allowed)[:6]
+    whole = refining.WholePool(points, known, np.ones(900, bool), allowed, kernels.gaussian(0.5**0.5))
+    picks = whole.refined(start, np.random.default_rng(seed))
+    assert allowed[picks].all()
+    assert len(set(picks)) == 6
+    assert fewlabel.coverage(points, [*picks, *known]) > fewlabel.coverage(points, [*start, *known])
+
+
 @given(st.integers(0, 99), st.integers(1, 12), st.integers(0, 3), st.sampled_from([1e-3, 0.7, 50]))
 def test_refining_on_the_whole_pool_keeps_the_rules_and_loses_no_coverage(seed, count, labelled, sigma):
     points = np.tile(unit_blobs(300, 4, 8, seed, apart=2)[0], (3, 1))
