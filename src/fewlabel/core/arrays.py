@@ -1,6 +1,6 @@
 """Array types, and the few operations on vectors that picking and learning share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,12 @@ def nearest(rows: Any, others: Floats) -> tuple[Integers, Floats]:
         distances = squared_distances(rows[block] - centre, centred)
         return distances.argmin(axis=1), distances.min(axis=1)
 
-    positions, distances = zip(*in_parallel(search, blocks(len(rows), max(others.shape))), strict=True)
+    return joined_searches(in_parallel(search, blocks(len(rows), max(others.shape))))
+
+
+def joined_searches(found: Iterable[tuple[Integers, Floats]]) -> tuple[Integers, Floats]:
+    """The positions and the distances that were found for consecutive blocks of rows."""
+    positions, distances = zip(*found, strict=True)
     return np.concatenate(positions), np.concatenate(distances)
 
 

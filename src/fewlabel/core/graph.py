@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewlabel.core.arrays import Floats, Integers, blocks, squared_lengths
+from fewlabel.core.arrays import Floats, Integers, blocks, joined_searches, squared_lengths
 from fewlabel.core.gpu import gpu_for
 from fewlabel.core.index import indexed_neighbours
 from fewlabel.core.threads import in_parallel
@@ -37,8 +37,7 @@ def neighbours(rows: Floats, anchors: Floats, count: int) -> tuple[Integers, Flo
         positions, scores = best(left)
         return positions, np.maximum(lengths[:, None] - 2 * scores, 0)
 
-    positions, distances = zip(*in_parallel(search, blocks(len(rows), len(right))), strict=True)
-    return np.concatenate(positions), np.concatenate(distances)
+    return joined_searches(in_parallel(search, blocks(len(rows), len(right))))
 
 
 def own_neighbours(points: Floats, count: int) -> tuple[Integers, Floats]:

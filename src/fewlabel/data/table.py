@@ -95,6 +95,11 @@ def as_text(column: pl.Series) -> pl.Series:
     return text_column(column.name, map(cell_text, column.to_list()))
 
 
+def joined_cells(cells: pl.DataFrame, separator: str) -> pl.Series:
+    """Each row's texts as one, without the missing ones."""
+    return cells.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
+
+
 def beside(frame: pl.DataFrame, *columns: pl.Series, first: bool = False) -> pl.DataFrame:
     """Add columns of ours; a column of the user's with the same name is kept as `source_<name>`."""
     for column in columns:

@@ -14,7 +14,7 @@ from fewlabel.core.files import path_in
 from fewlabel.core.messages import quoted
 from fewlabel.core.records import storable
 from fewlabel.core.space import principal_axes
-from fewlabel.data.table import Table, as_text
+from fewlabel.data.table import Table, as_text, joined_cells
 from fewlabel.encode.cells import Category, Quantity
 from fewlabel.encode.hub import Checkpoint
 
@@ -57,7 +57,7 @@ def text_network(checkpoint: Checkpoint, layers: tuple[int, ...], int8: bool = F
 
 
 @lru_cache(maxsize=1)
-def image_network(checkpoint: Checkpoint, int8: bool = False) -> "ImageNetwork":
+def image_network(checkpoint: Checkpoint, int8: bool) -> "ImageNetwork":
     folder = checkpoint.folder()
     from fewlabel.encode.image_network import ImageNetwork
 
@@ -71,8 +71,7 @@ def checkpoint_of(name: str) -> Checkpoint:
 def joined_text(table: Table, columns: Sequence[str]) -> pl.Series:
     """The text that is encoded, whichever way its accents, spaces and line ends were saved."""
     cells = pl.DataFrame([as_text(table.frame[table.require(column)]) for column in columns])
-    joined = cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
-    return joined.str.normalize("NFC").str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
+    return joined_cells(cells, " ").str.normalize("NFC").str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
 
 
 def image_sources(table: Table, column: str) -> list[Any]:

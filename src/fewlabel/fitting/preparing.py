@@ -64,7 +64,7 @@ def choose_network(source: Source, options: Options, finetune: bool) -> Blueprin
         return Blueprint(medium, wanted, side if medium == "images" else 0)
     checkpoint = Checkpoint.find(wanted) if wanted else _first_checkpoint(source.encoder)
     if medium == "images":
-        return Blueprint(medium, checkpoint, options.image_size or image_network(checkpoint).side)
+        return Blueprint(medium, checkpoint, options.image_size or image_network(checkpoint, False).side)
     return Blueprint(medium, checkpoint, 0, options.layers, checkpoint.prompt())
 
 

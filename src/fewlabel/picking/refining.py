@@ -1,12 +1,12 @@
 """Improving picks from a sample on the whole pool. The best rows to pick are rare, so a sample lacks most of them."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel.core.arrays import Floats, Integers, Mask, nearest, sample_rows
+from fewlabel.core.arrays import Floats, Integers, Mask, joined_searches, nearest, sample_rows
 from fewlabel.core.graph import links, neighbours
 from fewlabel.core.working import Rows, row_hashes
 from fewlabel.picking.coverage import covered_by, greedy_cover
@@ -38,7 +38,7 @@ class WholePool:
         rivals = self._greedy(self._shortlist(picks), len(picks), pieces, floor)
 
         def judged(chosen: Integers) -> tuple[float, Integers, Integers]:
-            cells, distances = _joined(nearest(self.vectors[piece], self.vectors[chosen]) for piece in pieces)
+            cells, distances = joined_searches(nearest(self.vectors[piece], self.vectors[chosen]) for piece in pieces)
             closeness = self.kernel(-distances)
             sizes = np.bincount(cells[closeness > floor], minlength=len(chosen))
             return float(np.maximum(closeness, floor).mean(dtype=np.float64)), chosen, sizes
@@ -65,7 +65,7 @@ class WholePool:
     def _greedy(self, shortlist: Integers, count: int, pieces: Sequence[Integers], floor: Floats) -> Integers:
         """Lazy greedy coverage. A row starts out as well covered as by the farthest of its nearby candidates."""
         points = self.vectors[shortlist]
-        positions, distances = _joined(neighbours(self.vectors[piece], points, NEARBY) for piece in pieces)
+        positions, distances = joined_searches(neighbours(self.vectors[piece], points, NEARBY) for piece in pieces)
         closeness = self.kernel(-distances)
         covered, columns = np.maximum(closeness[:, -1], floor), links(positions, closeness, len(points)).tocsc()
         bounds, chosen = [(-np.inf, candidate) for candidate in range(len(points))], list[int]()
@@ -80,8 +80,3 @@ class WholePool:
                 chosen.append(candidate)
                 covered[rows] = np.maximum(covered[rows], values)
         return shortlist[chosen]
-
-
-def _joined(found: Iterable[tuple[Integers, Floats]]) -> tuple[Integers, Floats]:
-    positions, distances = zip(*found, strict=True)
-    return np.concatenate(positions), np.concatenate(distances)

@@ -14,7 +14,7 @@ from fewlabel.core.messages import progress_bar, quoted
 from fewlabel.core.names import searchable
 from fewlabel.data.images import image_bytes
 from fewlabel.data.labels import read_labels
-from fewlabel.data.table import Table, as_text
+from fewlabel.data.table import Table, as_text, joined_cells
 from fewlabel.encode.encoder import Encoder
 from fewlabel.encode.parts import VectorPart, joined_text
 from fewlabel.store.items import NewItem, digest_of
@@ -65,14 +65,14 @@ def check_table(
     spelt = stored.with_columns(
         joined_text(table, [name]).alias(name) for name in written if encoder.inputs[name] == "text"
     )
-    identities: list[Any] = [_joined(spelt[written].fill_null(""), "\0").cast(pl.Binary)] if written else []
+    identities: list[Any] = [joined_cells(spelt[written].fill_null(""), "\0").cast(pl.Binary)] if written else []
     identities += [[(digest or "").encode() for digest in column] for column in digests.values()]
     identities += [
         map(np.ndarray.tobytes, part.encode(table)[0]) for part in encoder.parts if isinstance(part, VectorPart)
     ]
     fingerprints = [hashlib.blake2b(b"\0".join(row), digest_size=16).digest() for row in zip(*identities, strict=True)]
     findable = written or [name for name in digests if table.frame[name].dtype == pl.String]
-    texts = map(searchable, _joined(spelt[findable], " ")) if findable else [""] * len(table)
+    texts = map(searchable, joined_cells(spelt[findable], " ")) if findable else [""] * len(table)
 
     items = [
         NewItem(*fields, {name: found for name in digests if (found := digests[name][row])}, problems.get(row))
@@ -82,10 +82,6 @@ def check_table(
     for item in items:
         whole.update(item.fingerprint + item.cells.encode())
     return Arrival(table, stored.columns, items, images, labels, whole.hexdigest())
-
-
-def _joined(cells: pl.DataFrame, separator: str) -> pl.Series:
-    return cells.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
 
 
 def _checked_ids(table: Table, name: str) -> list[str]:
